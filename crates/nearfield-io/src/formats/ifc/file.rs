@@ -1,7 +1,7 @@
 //! The records of an IFC file: found and checked in one pass, and parsed on demand. Most are
 //! properties that are never needed, and a parsed record takes ten times the room of its text.
 
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 use nearfield_core::geometry::Vec3;
 use nearfield_core::runtime::{cancel, shortage};
 use stepmesh::p21::{self, Value};
@@ -275,6 +275,14 @@ impl<'a> Entity<'a> {
 
     pub(super) fn entities(&self, slot: usize) -> Result<Vec<Self>> {
         self.list(slot)?.iter().map(|value| self.follow(value)).collect()
+    }
+
+    /// The members of a set, each once.
+    pub(super) fn set(&self, slot: usize) -> Result<impl Iterator<Item = Result<Self>>> {
+        let mut seen = HashSet::default();
+        let is_new =
+            move |value: &&Value| if let Value::Ref(id) = value { seen.insert(*id) } else { true };
+        Ok(self.list(slot)?.iter().filter(is_new).map(|value| self.follow(value)))
     }
 
     pub(super) fn number(&self, slot: usize) -> Result<f64> {

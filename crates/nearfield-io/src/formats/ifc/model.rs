@@ -16,6 +16,9 @@ use crate::{Fault, Mesh, ModelOptions, Place, Result};
 
 /// The most elements that a message names.
 const MAX_NAMED: usize = 5;
+/// A model may place this many solids, and one more for each byte of its text, so that a small file
+/// stays a small job.
+const FREE_SOLIDS: usize = 1_000_000;
 
 /// An element's body and openings, whose instances are not placed yet.
 struct Plan {
@@ -33,6 +36,7 @@ impl Plan {
         }
         let place = tessellator.placement(&element.entity)?;
         let mut openings = Vec::new();
+        shortage::grow(&mut openings, element.openings.len()).unwrap_or_else(|it| it.raise());
         for opening in &element.openings {
             let body = tessellator.product(opening)?;
             if body.triangles > 0 {
@@ -92,8 +96,12 @@ pub(super) fn read(text: &[u8], options: &ModelOptions) -> Result<Mesh> {
     if options.tessellation.is_none() {
         plans = plan(tolerance, &plans)?;
     }
-    let triangles: usize =
-        plans.iter().flatten().flat_map(|plan| plan.bodies()).map(|body| body.triangles).sum();
+    let placed = || plans.iter().flatten().flat_map(|plan| plan.bodies());
+    let max_solids = FREE_SOLIDS + text.len();
+    if placed().map(|body| body.solids).sum::<usize>() > max_solids {
+        return Err(Fault::content(format!("the model places over {max_solids} solids")));
+    }
+    let triangles: usize = placed().map(|body| body.triangles).sum();
     if triangles > MAX_TRIANGLES {
         return Err(Fault::content(format!("the model has over {MAX_TRIANGLES} triangles")));
     }

@@ -1,8 +1,10 @@
 //! What a file says apart from shapes: its units, and its elements with their storeys and openings.
 
 use std::f64::consts::TAU;
+use std::sync::Arc;
 
 use foldhash::HashMap;
+use nearfield_core::runtime::shortage;
 
 use super::file::{Entity, File, Result, number};
 use super::schema::Kind;
@@ -11,6 +13,8 @@ use crate::selection::Selection;
 
 /// The longest chain of containers and assemblies above an element.
 const MAX_ANCESTORS: usize = 64;
+/// The most openings, each counted for every part that it goes through.
+const MAX_CUTS: usize = 2_000_000;
 
 /// Products that are no part of the building as it stands, and are read only if asked for.
 const ON_REQUEST: [&str; 4] = [
@@ -137,7 +141,7 @@ pub(super) fn map_conversion(file: &File) -> Result<Option<String>> {
 pub(super) struct Element<'a> {
     pub(super) entity: Entity<'a>,
     pub(super) part: Part,
-    pub(super) openings: Vec<Entity<'a>>,
+    pub(super) openings: Vec<Arc<Entity<'a>>>,
 }
 
 impl Element<'_> {
@@ -163,7 +167,7 @@ impl Element<'_> {
 pub(super) fn elements<'a>(file: &'a File<'a>) -> Result<Vec<Element<'a>>> {
     // For each product: the id of the one that it lies in, and whether it is a component of that.
     let mut parents: HashMap<u32, (u32, bool)> = HashMap::default();
-    let mut openings: HashMap<u32, Vec<Entity>> = HashMap::default();
+    let mut openings: HashMap<u32, Vec<Arc<Entity>>> = HashMap::default();
     let mut containers = HashMap::default();
     for relation in file.all(|kind| kind.is("IfcRelContainedInSpatialStructure")) {
         let relation = relation?;
@@ -185,7 +189,7 @@ pub(super) fn elements<'a>(file: &'a File<'a>) -> Result<Vec<Element<'a>>> {
         let (host, attached) = (relation.id_of(relation.value(4))?, relation.entity(5)?);
         parents.entry(attached.id).or_insert((host, false));
         if relation.is("IfcRelVoidsElement") {
-            openings.entry(host).or_default().push(attached);
+            openings.entry(host).or_default().push(Arc::new(attached));
         }
     }
     let mut storeys = HashMap::default();
@@ -195,6 +199,7 @@ pub(super) fn elements<'a>(file: &'a File<'a>) -> Result<Vec<Element<'a>>> {
     }
 
     let mut elements = Vec::new();
+    let mut cuts = 0;
     let is_read =
         |kind: &Kind| kind.is("IfcProduct") && !NEVER_READ.iter().any(|never| kind.is(never));
     for entity in file.all(|kind| is_read(kind) || !kind.is_known) {
@@ -217,7 +222,13 @@ pub(super) fn elements<'a>(file: &'a File<'a>) -> Result<Vec<Element<'a>>> {
         part.kind = Some(entity.name().to_owned());
         part.guid = entity.text(0);
         part.storey = storey;
-        let openings = hosts.iter().filter_map(|id| openings.get(id)).flatten().cloned().collect();
+        let openings = hosts.iter().filter_map(|id| openings.get(id)).flatten().cloned();
+        let openings: Vec<_> = openings.collect();
+        cuts += openings.len();
+        if cuts > MAX_CUTS {
+            return Err(entity.flaw(&format!("brings the model to over {MAX_CUTS} openings")));
+        }
+        shortage::grow(&mut elements, 1).unwrap_or_else(|shortage| shortage.raise());
         elements.push(Element { entity, part, openings });
     }
     Ok(elements)

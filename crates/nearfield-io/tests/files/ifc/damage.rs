@@ -29,7 +29,7 @@ fn an_element_that_fails_is_named_until_it_is_left_out() {
 #[test]
 fn a_corrupt_record_is_given_with_its_line() {
     for (from, to, expected) in [
-        ("#4=IFC", "#1=IFC", "line 3: #1 is defined twice"),
+        ("#5=IFCSTAIR", "#1=IFCWALL();#5=IFCSTAIR", "line 3: #1 is defined twice"),
         ("#4=IFC", "4=IFC", "line 6: a record must start with #"),
         ("IFCSTAIR('g5',", "IFCSTAIR(('g5',", "line 7: the brackets"),
         ("#1,#2);", "#1,#222);", "line 9: #7 (IfcRelVoidsElement) refers to #222"),
@@ -67,8 +67,11 @@ fn cycles_and_endless_instances_are_refused() {
     };
     let tenfold = (2..20).map(|id| mapped(id, &vec![format!("#{}", id + 1); 10].join(",")));
     let profile = extruded("[ArbitraryClosedProfileDef(.AREA.,$,#2)]", 1.0);
+    let walls: String = (30..50).map(|id| product(id, "Wall", "$", "#15")).collect();
+    let tenfold = tenfold.collect::<String>() + &mapped(20, &cube);
     for (place, item, records, expected) in [
-        ("$", "#2", tenfold.collect::<String>() + &mapped(20, &cube), "or 200000 solids"),
+        ("$", "#20", walls + &tenfold, "the model places over"),
+        ("$", "#2", tenfold.clone(), "or 200000 solids"),
         ("$", "#2", mapped(2, "#2"), "is part of itself"),
         ("$", "#2", format!("#2=IFCBOOLEANRESULT(.UNION.,#2,{cube});"), "is part of itself"),
         ("$", &profile, "#2=IFCTRIMMEDCURVE(#2,(0.),(1.),.T.,$);".into(), "is part of itself"),

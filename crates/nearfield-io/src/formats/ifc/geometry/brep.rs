@@ -1,6 +1,7 @@
 //! Shapes that are given by their faces: B-reps, surface models and face sets.
 
 use nearfield_core::geometry::Vec3;
+use nearfield_core::runtime::shortage;
 
 use super::curve::Trim;
 use super::layout::Layout;
@@ -71,8 +72,8 @@ impl Fineness<'_> {
             return Err(entity.unsupported());
         }
         let mut shell = Shell::default();
-        for face in entity.list(0)? {
-            self.add_face(&mut shell, &entity.follow(face)?)?;
+        for face in entity.set(0)? {
+            self.add_face(&mut shell, &face?)?;
             if shell.faces.len() > MAX_ELEMENT_TRIANGLES {
                 return Err(too_large(entity));
             }
@@ -87,7 +88,8 @@ impl Fineness<'_> {
         }
         let fineness = self.both_ways();
         let mut rings = Vec::new();
-        for bound in face.entities(0)? {
+        for bound in face.set(0)? {
+            let bound = bound?;
             let mut ring = fineness.bound(&bound.entity(0)?)?;
             if bound.says(1, "F") {
                 ring.reverse();
@@ -132,6 +134,7 @@ impl Fineness<'_> {
                     if is_reversed {
                         points.reverse();
                     }
+                    shortage::grow(&mut ring, points.len()).unwrap_or_else(|it| it.raise());
                     ring.extend(points);
                 }
             }
@@ -167,8 +170,8 @@ impl Fineness<'_> {
         }
         let mut shell = Shell::default();
         if is_polygonal {
-            for face in entity.list(2)? {
-                let face = entity.follow(face)?;
+            for face in entity.set(2)? {
+                let face = face?;
                 let rings = [face.value(0)].into_iter().chain(face.list(1)?);
                 let rings = rings.map(|ring| face.pick(ring, &points)).collect::<Result<_>>()?;
                 add_flat(&mut shell, &face, rings)?;

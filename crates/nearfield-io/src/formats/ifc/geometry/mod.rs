@@ -127,7 +127,7 @@ pub(super) struct Body {
     members: Vec<(Arc<Body>, Affine)>,
     joined: OnceLock<Shell>,
     pub(super) triangles: usize,
-    solids: usize,
+    pub(super) solids: usize,
     depth: usize,
     pub(super) bounds: Bounds,
     /// The largest chord error, as it is once the body is placed.

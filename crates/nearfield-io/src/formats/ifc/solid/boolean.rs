@@ -3,7 +3,7 @@
 //! so that no rounding builds up over the hundred openings of a wall.
 
 use nearfield_core::geometry::{Bounds, Vec3};
-use nearfield_core::runtime::cancel;
+use nearfield_core::runtime::{cancel, shortage};
 
 use super::bvh::{Bvh, overlap, padded};
 use super::split::{Plane, Segment, cells};
@@ -24,6 +24,8 @@ const CONTACT: f64 = 1e-5;
 const PARALLEL: f64 = 1.0 - 1e-6;
 /// The most pairs of faces, and faces for a cell, that one operation examines.
 const MAX_TESTS: usize = 200_000_000;
+/// The tests for each face after which the solids of an element keep the faces at which they touch.
+const CONTACT_TESTS: usize = 200;
 
 #[derive(Clone, Copy, PartialEq)]
 pub(in super::super) enum Operator {
@@ -47,6 +49,7 @@ struct Operand {
 
 impl Operand {
     fn new(shell: &Shell, epsilon: f64) -> Self {
+        shortage::require(600 * shell.faces.len(), format_args!("the faces of a solid"));
         let corners = shell.faces.iter().map(|&face| shell.corners(face));
         let faces = corners.filter(|corners| thickness(corners) > epsilon).map(|corners| {
             let plane = Plane { normal: area_vector(&corners).unit_or_zero(), origin: corners[0] };
@@ -289,11 +292,15 @@ pub(in super::super) fn join(mut shells: Vec<Shell>, per_metre: f64) -> Shell {
         shells.iter().map(|shell| Operand::new(shell, EPSILONS[0] * per_metre)).collect();
     let bvh = Bvh::new(&shells.iter().map(Shell::bounds).collect::<Vec<_>>());
     let [mut apart, mut touching, mut trimmed, mut sheets] = [(); 4].map(|()| Shell::default());
-    let mut tests = 0;
+    let faces: usize = shells.iter().map(|shell| shell.faces.len()).sum();
+    let mut tests_left = (CONTACT_TESTS * faces).clamp(1 << 20, 1 << 25);
     for (own, shell) in shells.iter().enumerate() {
+        cancel::checkpoint();
         if !operands[own].is_closed {
             sheets.append(shell);
-        } else if let Some(rest) = without_contacts(own, &operands, &bvh, per_metre, &mut tests) {
+        } else if let Some(rest) =
+            without_contacts(own, &operands, &bvh, per_metre, &mut tests_left)
+        {
             touching.append(shell);
             trimmed.append(&rest);
         } else {
@@ -316,18 +323,19 @@ fn without_contacts(
     operands: &[Operand],
     bvh: &Bvh,
     per_metre: f64,
-    tests: &mut usize,
+    tests_left: &mut usize,
 ) -> Option<Shell> {
     let gap = CONTACT * per_metre;
     let mut rest = Shell::default();
     let mut is_touched = false;
     for face in &operands[own].faces {
-        if *tests > MAX_TESTS {
+        if *tests_left == 0 {
             return None;
         }
         let others = bvh.near(face.bounds, gap).filter(|&it| it != own && operands[it].is_closed);
-        let near =
-            others.flat_map(|it| operands[it].near(face.bounds, gap)).inspect(|_| *tests += 1);
+        let near = others
+            .flat_map(|it| operands[it].near(face.bounds, gap))
+            .inspect(|_| *tests_left = tests_left.saturating_sub(1));
         let opposite = near.filter(|other| face.plane.normal.dot(other.plane.normal) < 0.0);
         let against: Vec<&Face> = opposite.filter(|it| face.is_level_with(it, gap)).collect();
         let segments: Vec<Segment> = against.iter().flat_map(|it| edges(&it.corners)).collect();
@@ -335,7 +343,7 @@ fn without_contacts(
         let mut is_covered = false;
         for cell in cells(&face.corners, face.plane.normal, &segments, EPSILONS[0] * per_metre) {
             let centre = centre(&cell);
-            *tests += against.len();
+            *tests_left = tests_left.saturating_sub(against.len());
             if against.iter().any(|other| other.covers(centre)) {
                 is_covered = true;
             } else {

@@ -6,6 +6,7 @@ mod split;
 mod stitch;
 
 use nearfield_core::geometry::{Bounds, Vec3};
+use nearfield_core::runtime::shortage;
 
 use super::geometry::Affine;
 pub(super) use boolean::{Operator, combine, join};
@@ -50,13 +51,20 @@ impl Shell {
         shell
     }
 
+    fn reserve(&mut self, vertices: usize, faces: usize) {
+        let grown = shortage::grow(&mut self.vertices, vertices);
+        grown.and_then(|()| shortage::grow(&mut self.faces, faces)).unwrap_or_else(|it| it.raise());
+    }
+
     pub(super) fn append(&mut self, other: &Self) {
+        self.reserve(other.vertices.len(), other.faces.len());
         let first = self.vertices.len() as u32;
         self.vertices.extend_from_slice(&other.vertices);
         self.faces.extend(other.faces.iter().map(|face| face.map(|corner| first + corner)));
     }
 
     pub(super) fn add_convex(&mut self, ring: &[Vec3]) {
+        self.reserve(ring.len(), ring.len());
         let first = self.vertices.len() as u32;
         self.vertices.extend_from_slice(ring);
         self.faces.extend((2..ring.len() as u32).map(|at| [first, first + at - 1, first + at]));
@@ -75,6 +83,8 @@ impl Shell {
             self.add_convex(outer);
             return true;
         }
+        let corners: usize = rings.iter().map(Vec::len).sum();
+        self.reserve(corners, corners + 2 * rings.len());
         let first = self.vertices.len();
         let mut starts = Vec::new();
         for ring in rings.iter().filter(|ring| ring.len() >= 3) {

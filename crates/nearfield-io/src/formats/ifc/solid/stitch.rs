@@ -2,7 +2,7 @@
 
 use foldhash::HashMap;
 use nearfield_core::geometry::{Bounds, Vec3};
-use nearfield_core::runtime::cancel;
+use nearfield_core::runtime::{cancel, shortage};
 
 use super::bvh::{Bvh, overlap};
 use super::{Shell, area_vector, edges};
@@ -33,6 +33,8 @@ impl Shell {
 
     /// Joins equal vertices, and drops those that no face uses.
     pub(super) fn weld(&mut self) {
+        // It covers the steps that follow a weld too.
+        shortage::require(160 * self.faces.len(), format_args!("the edges of a solid"));
         let mut numbers = HashMap::default();
         numbers.reserve(self.vertices.len().min(self.faces.len()));
         let mut vertices = Vec::new();
