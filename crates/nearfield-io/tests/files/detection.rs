@@ -31,7 +31,7 @@ fn content_decides_the_format() {
 fn other_formats_are_refused_by_name() {
     let iges = format!("{:72}S      1\n1,2,3\n", "A part");
     for (file, expected) in [
-        (&iges, "IGES is not read; export STEP"),
+        (&*iges, "IGES is not read; export STEP"),
         ("; FBX 7.4.0 project file\n", "FBX is not read"),
         ("AC1032\0\0\0", "DWG is not read"),
         ("{\n\"points\": [1, 2, 3]}", "JSON other than glTF"),

@@ -164,6 +164,13 @@ impl Element<'_> {
     }
 }
 
+/// Whether this may be a product of a draft or a later version. The bulk of a file is told by its
+/// names, and not parsed.
+fn may_be_product(kind: &Kind) -> bool {
+    let bulk = ["IFCPROPERTY", "IFCQUANTITY", "IFCELEMENTQUANTITY", "IFCREL", "IFCMATERIAL"];
+    !kind.is_known && !bulk.iter().any(|start| kind.lineage()[0].starts_with(start))
+}
+
 pub(super) fn elements<'a>(file: &'a File<'a>) -> Result<Vec<Element<'a>>> {
     // For each product: the id of the one that it lies in, and whether it is a component of that.
     let mut parents: HashMap<u32, (u32, bool)> = HashMap::default();
@@ -202,7 +209,7 @@ pub(super) fn elements<'a>(file: &'a File<'a>) -> Result<Vec<Element<'a>>> {
     let mut cuts = 0;
     let is_read =
         |kind: &Kind| kind.is("IfcProduct") && !NEVER_READ.iter().any(|never| kind.is(never));
-    for entity in file.all(|kind| is_read(kind) || !kind.is_known) {
+    for entity in file.all(|kind| is_read(kind) || may_be_product(kind)) {
         let entity = entity?;
         let has_shape = || entity.entity(6).is_ok_and(|it| it.is("IfcProductRepresentation"));
         if !entity.has(6) || !entity.kind.is_known && !has_shape() {

@@ -78,6 +78,14 @@ fn an_opening_goes_through_the_layers_of_its_host() {
 }
 
 #[test]
+fn an_unknown_product_is_read_and_a_bad_property_is_not() {
+    let property = "#2=IFCPROPERTYSINGLEVALUE('U',$,IFCREAL(-1.#IND),$);";
+    let records = product(1, "Novelty", "$", &block("0,0,0", "1,1,1")) + property;
+    let read = read(&file(METRES, &records), None).unwrap();
+    assert_eq!(read.parts.list[0].kind.as_deref(), Some("IFCNOVELTY"));
+}
+
+#[test]
 fn any_unit_gives_metres() {
     let foot = format!(
         "[ConversionBasedUnit($,.LENGTHUNIT.,'foot',[MeasureWithUnit(IFCLENGTHMEASURE(0.3048),{METRES})])]"
