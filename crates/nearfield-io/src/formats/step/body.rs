@@ -11,8 +11,8 @@ pub(super) struct Body {
     pub(super) triangles: Vec<[u32; 3]>,
     /// No point of a triangle is farther from its face. `None` if the file has only triangles.
     pub(super) error: Option<f64>,
-    /// The farthest that an edge misses one of its faces.
-    pub(super) gap: f64,
+    /// About how much more the exact solid holds.
+    pub(super) lost_volume: f64,
 }
 
 /// Gives each position one vertex.

@@ -158,10 +158,6 @@ impl<'a> Reader<'a> {
             (surface, agrees == entity.flag(3)?)
         };
         self.budget.spend(entity, 8 + control_net(&surface) / 4)?;
-        // On a closed surface any loop may be called the outer one, and `stepmesh` would take the
-        // face for its inside. The loop's direction is what tells the side.
-        let outer =
-            outer.filter(|_| !matches!(surface, Surface::Sphere { .. } | Surface::Torus { .. }));
         Ok(Face { id: entity.id, surface, same_sense, outer, loops })
     }
 

@@ -1,39 +1,26 @@
 //! Bounds the distance from a whole triangle to its surface.
-//!
-//! `stepmesh` proves its tolerance on splines. On other surfaces it only probes four points of a
-//! triangle, and the farthest point is seldom one of them.
 
 use nearfield_core::geometry::Vec3;
-use stepmesh::internals::{Curve, Frame, Surface};
+use stepmesh::internals::{Frame, Surface};
+
+use super::chart::{Chart, Uv};
 
 /// How often a triangle is quartered to tighten its bound.
-const MAX_SPLITS: u32 = 3;
+const MAX_SPLITS: u32 = 1;
+/// Between probes at thirds, a quadratic exceeds them by an eighth at most, and a cubic by 0.3.
+pub(super) const PROBE_MARGIN: f64 = 1.3;
 
-/// Whether `stepmesh` proves its own bound on this surface.
-pub(super) fn is_spline(surface: &Surface) -> bool {
-    match surface {
-        Surface::Nurbs(_) => true,
-        Surface::Extrusion { curve, .. } | Surface::Revolution { curve, .. } => {
-            matches!(curve, Curve::Nurbs(_))
-        }
-        Surface::Offset { basis, .. } => is_spline(basis),
-        _ => false,
-    }
-}
-
-/// A distance that no point of the triangle exceeds. No effort goes into one below `enough`.
-pub(super) fn bound(surface: &Surface, corners: [Vec3; 3], enough: f64) -> f64 {
-    let (frame, profile) = match *surface {
-        Surface::Plane(ref frame) => {
-            return largest(corners.map(|it| (it - frame.origin.into()).dot(frame.z.into()).abs()));
-        }
+/// A distance that no point of a triangle exceeds, whose corners are on the surface at `uvs`. It is
+/// proved for elementary surfaces, and probed on others. No effort goes into one below `enough`.
+pub(super) fn deviation(chart: &Chart, uvs: [Uv; 3], corners: [Vec3; 3], enough: f64) -> f64 {
+    let (frame, profile) = match *chart.surface {
         Surface::Cylinder { ref frame, r } => (frame, Profile::Line { radius: r, angle: 0.0 }),
         Surface::Cone { ref frame, r, half_angle } => {
             (frame, Profile::Line { radius: r, angle: half_angle })
         }
         Surface::Sphere { ref frame, r } => (frame, Profile::Circle { major: 0.0, minor: r }),
         Surface::Torus { ref frame, major, minor } => (frame, Profile::Circle { major, minor }),
-        _ => return probed(surface, corners),
+        _ => return PROBE_MARGIN * probed(chart, uvs, corners, enough / PROBE_MARGIN),
     };
     let Frame { origin, x, y, z } = *frame;
     let local = corners
@@ -100,16 +87,13 @@ fn bisector<const N: usize>(vectors: &[Vec3; N]) -> Vec3 {
     (left + right).unit_or_zero()
 }
 
-/// For swept conics and offsets: the distances on a lattice of quarters. The distance is all but
-/// quadratic over a triangle, and so exceeds theirs by a fifteenth at most. Twice that is added.
-fn probed(surface: &Surface, [a, b, c]: [Vec3; 3]) -> f64 {
-    let start = surface.project(((a + b + c) / 3.0).to_array(), None);
-    let lattice = (0..=4).flat_map(|i| (0..=4 - i).map(move |j| (f64::from(i), f64::from(j))));
-    let distances = lattice.map(|(i, j)| {
-        let point = a + (b - a) * (i / 4.0) + (c - a) * (j / 4.0);
-        let near = start.and_then(|start| surface.foot(point.to_array(), start));
-        let found = near.or_else(|| surface.project(point.to_array(), None)).or(start);
-        found.map_or(f64::INFINITY, |(u, v)| (point - surface.point(u, v).into()).length())
-    });
-    largest(distances) * (17.0 / 15.0)
+/// The largest distance of the centroid and of the thirds of the sides.
+fn probed(chart: &Chart, uvs: [Uv; 3], corners: [Vec3; 3], enough: f64) -> f64 {
+    const PROBES: [[usize; 3]; 7] =
+        [[0, 0, 1], [0, 1, 1], [0, 1, 2], [0, 0, 2], [0, 2, 2], [1, 1, 2], [1, 2, 2]];
+    let count = if uvs[1] == uvs[2] { 2 } else { PROBES.len() };
+    largest(PROBES[..count].iter().map(|&[a, b, c]| {
+        let start = [0, 1].map(|axis| (uvs[a][axis] + uvs[b][axis] + uvs[c][axis]) / 3.0);
+        chart.descend((corners[a] + corners[b] + corners[c]) / 3.0, start, enough).1
+    }))
 }

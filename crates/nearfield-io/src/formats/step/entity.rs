@@ -24,16 +24,13 @@ impl Flaw {
 
     /// An error of `stepmesh`, which is put down to the entity `id` unless it names another.
     pub(super) fn of(error: stepmesh::Error, id: u64) -> Self {
-        use stepmesh::Error::{Invalid, Projection, TriangleLimit, Unsupported};
+        use stepmesh::Error::{Invalid, Unsupported};
         match error {
             Unsupported { entity, id } => {
                 Self::new(id, format!("is a {entity}, which is not read"))
             }
             Invalid { id, msg } if id != 0 => Self::new(id, format!("is malformed: {msg}")),
-            Invalid { msg, .. } => Self::new(id, format!("cannot be tessellated: {msg}")),
-            Projection { reason, .. } => Self::new(id, format!("cannot be tessellated: {reason}")),
-            TriangleLimit { limit, .. } => Self::new(id, format!("needs over {limit} triangles")),
-            other => Self::new(id, format!("cannot be tessellated: {other}")),
+            other => Self::new(id, format!("is malformed: {other}")),
         }
     }
 }
@@ -276,7 +273,7 @@ impl<'a> Entity<'a> {
     }
 }
 
-fn number(value: &Value) -> Option<f64> {
+pub(super) fn number(value: &Value) -> Option<f64> {
     match value {
         Value::Real(real) => real.is_finite().then_some(*real),
         Value::Int(integer) => Some(*integer as f64),

@@ -7,7 +7,11 @@ use stepmesh::internals::{
     Curve, Frame, Nurbs1, Surface, Units, decode_curve, decode_surface, expand_knots,
 };
 
-use super::entity::{Decoded, Entity, Flaw, MAX_WRAPPERS};
+use super::chart::Chart;
+use super::entity::{Decoded, Entity, Flaw, MAX_WRAPPERS, number};
+
+/// An angle, or a share of a length, that is only the rounding of a file.
+const ALIGNED: f64 = 1e-7;
 
 /// The curve of an edge between these ends, and whether it runs as the entity does.
 pub(super) fn curve(
@@ -84,6 +88,8 @@ pub(super) fn surface(
 ) -> Decoded<(Surface, bool)> {
     let mut agrees = true;
     for _ in 0..MAX_WRAPPERS {
+        let decoded =
+            || decode_surface(entity.file, entity.id, units).map_err(|it| Flaw::of(it, entity.id));
         let surface = match entity.kind() {
             "RECTANGULAR_TRIMMED_SURFACE" => {
                 agrees ^= entity.flag(6)? != entity.flag(7)?;
@@ -95,8 +101,13 @@ pub(super) fn surface(
                 agrees ^= !is_outward;
                 torus
             }
-            _ => decode_surface(entity.file, entity.id, units)
-                .map_err(|it| Flaw::of(it, entity.id))?,
+            "SURFACE_OF_REVOLUTION" => {
+                let (whole, trimmed) = (decoded()?, entity.link(1)?.as_a("TRIMMED_CURVE"));
+                agrees ^= trimmed.is_some_and(|curve| matches!(curve.flag(4), Ok(false)));
+                let angle = trimmed.and_then(|curve| trimmed_middle(curve, units));
+                sheet(&whole, vertices, angle.unwrap_or(0.0)).unwrap_or(whole)
+            }
+            _ => decoded()?,
         };
         return Ok((surface, agrees));
     }
@@ -129,15 +140,84 @@ fn torus(entity: Entity<'_>, vertices: &[Vec3], units: Units) -> Decoded<(Surfac
 
 /// An arc from pole to pole about a centre at `major` from the axis, turned about that axis.
 fn spindle(frame: &Frame, major: f64, minor: f64) -> Surface {
-    let reach = if major >= minor { PI } else { (-major / minor).max(-1.0).min(1.0).acos() };
-    let steps = 2 * (2.0 * reach / FRAC_PI_2).ceil().max(1.0) as usize;
-    let step = 2.0 * reach / steps as f64;
+    let reach = (-major / minor).clamp(-1.0, 1.0).acos();
+    let centre = frame.to_world([major, 0.0, 0.0]).into();
+    let curve =
+        arc([centre, Vec3::from(frame.x) * minor, Vec3::from(frame.z) * minor], -reach, reach);
+    Surface::Revolution { curve, axis_origin: frame.origin, axis_dir: frame.z }
+}
+
+/// An arc of an ellipse, between two angles, as a rational quadratic.
+fn arc([centre, x, y]: [Vec3; 3], from: f64, to: f64) -> Curve {
+    let steps = 2 * ((to - from) / FRAC_PI_2).ceil().max(1.0) as usize;
+    let step = (to - from) / steps as f64;
     let control = |at: usize| {
         let weight = if at % 2 == 1 { step.cos() } else { 1.0 };
-        let (sine, cosine) = (at as f64 * step - reach).sin_cos();
-        let local = [major + minor * cosine / weight, 0.0, minor * sine / weight];
-        weighted(frame.to_world(local).into(), weight)
+        let (sine, cosine) = (from + at as f64 * step).sin_cos();
+        weighted(centre + (x * cosine + y * sine) / weight, weight)
     };
-    let curve = segments(2, (0..=steps).map(control).collect());
-    Surface::Revolution { curve, axis_origin: frame.origin, axis_dir: frame.z }
+    segments(2, (0..=steps).map(control).collect())
+}
+
+/// A line or an ellipse that crosses its axis sweeps two sheets. This is the one with the vertices,
+/// or else with the `angle` of the ellipse, so that the surface ends at its poles.
+fn sheet(surface: &Surface, vertices: &[Vec3], angle: f64) -> Option<Surface> {
+    let &Surface::Revolution { ref curve, axis_origin, axis_dir } = surface else { return None };
+    let (base, axis) = (Vec3::from(axis_origin), Vec3::from(axis_dir));
+    let (frame, a, b) = match *curve {
+        Curve::Line { origin, dir } => {
+            return cone([origin.into(), dir.into()], [base, axis], vertices);
+        }
+        Curve::Circle { ref frame, r } => (frame, r, r),
+        Curve::Ellipse { ref frame, a, b } => (frame, a, b),
+        Curve::Nurbs(_) => return None,
+    };
+    let conic @ [centre, x, y] =
+        [frame.origin.into(), Vec3::from(frame.x) * a, Vec3::from(frame.y) * b];
+    let (normal, outwards) = (Vec3::from(frame.z), axis.cross(frame.z.into()));
+    let (offset, swing) = ((centre - base).dot(outwards), x.dot(outwards).hypot(y.dot(outwards)));
+    let is_coplanar =
+        normal.dot(axis).abs() < ALIGNED && normal.dot(centre - base).abs() < ALIGNED * a;
+    if !is_coplanar || offset.abs() > swing * (1.0 + ALIGNED) {
+        return None;
+    }
+    let middle = y.dot(outwards).atan2(x.dot(outwards));
+    let reach = (-offset / swing).clamp(-1.0, 1.0).acos();
+    let mut arcs = [(middle, reach), (middle + PI, PI - reach)];
+    if (angle - middle).cos() < reach.cos() {
+        arcs.reverse();
+    }
+    let sheets = arcs.into_iter().filter(|it| it.1 > ALIGNED.sqrt()).map(|(middle, reach)| {
+        let curve = arc(conic, middle - reach, middle + reach);
+        let sheet = Surface::Revolution { curve, axis_origin, axis_dir };
+        let chart = Chart::new(&sheet, vertices, false);
+        (vertices.iter().map(|&it| chart.locate(it, None, 0.0).1).fold(0.0, f64::max), sheet)
+    });
+    sheets
+        .reduce(|it, other| if other.0 + ALIGNED * a < 0.5 * it.0 { other } else { it })
+        .map(|it| it.1)
+}
+
+/// What a line sweeps on the side of the vertices, if it meets the axis.
+fn cone([point, along]: [Vec3; 2], [base, axis]: [Vec3; 2], vertices: &[Vec3]) -> Option<Surface> {
+    let normal = axis.cross(along);
+    let apex = base + axis * ((point - base).cross(along).dot(normal) / normal.length_sq());
+    let miss = (apex - point).cross(along).length();
+    if normal.length() < ALIGNED.sqrt() || miss > ALIGNED * (1.0 + (apex - point).length()) {
+        return None;
+    }
+    let height: f64 = vertices.iter().map(|&vertex| (vertex - apex).dot(axis)).sum();
+    let frame = Frame::new(apex.to_array(), (axis * height.signum()).to_array(), along.to_array())?;
+    Some(match along.dot(axis).abs() {
+        ..ALIGNED => Surface::Plane(frame),
+        cosine => Surface::Cone { frame, r: 0.0, half_angle: normal.length().atan2(cosine) },
+    })
+}
+
+/// The angle halfway along a trimmed conic.
+fn trimmed_middle(curve: Entity<'_>, units: Units) -> Option<f64> {
+    let [first, second] = [2, 3].map(|at| curve.list(at).ok()?.iter().find_map(number));
+    let (first, second) = (first? * units.angle_rad, second? * units.angle_rad);
+    let (from, to) = if curve.flag(4).ok()? { (first, second) } else { (second, first) };
+    Some(from + (to - from).rem_euclid(2.0 * PI) / 2.0)
 }

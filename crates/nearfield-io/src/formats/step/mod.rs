@@ -1,20 +1,27 @@
 //! STEP (ISO 10303-21) with the geometry of AP203, AP214 and AP242, in millimetres.
 //!
-//! `stepmesh` parses the text, evaluates curves and surfaces, and triangulates single faces. Its own
-//! reader takes a file whole or not at all, so the assembly and the topology are read here, through
-//! the crate's `internals`. Those are why its version is pinned.
+//! `stepmesh` parses the text, and decodes and evaluates curves and surfaces, through its
+//! `internals`. Those are why its version is pinned. Its own reader takes a file whole or not at all,
+//! and its triangles are too many and too slow, so the rest is done here.
 //!
 //! `text` gives entities, `assembly` pieces and their places, and `brep` a piece's faces and edges.
-//! `tessellate` cuts those into a `body`, and `model` chooses the tolerance and places the bodies.
+//! `tessellate` samples each `edge`, plans each `face` and cuts it into a `patch`, and joins those
+//! into a `body`. `model` chooses the tolerance and places the bodies.
 
 mod assembly;
 mod body;
 mod brep;
+mod chart;
 mod deviation;
+mod edge;
 mod entity;
 mod face;
 mod geometry;
+mod grid;
 mod model;
+mod outline;
+mod patch;
+mod ring;
 mod tessellate;
 mod text;
 mod triangles;

@@ -1,19 +1,20 @@
 //! From the entities of a file to its placed bodies, at the fineness that is asked for.
 
 use nearfield_core::geometry::{Bounds, Vec3};
-use nearfield_core::runtime::cancel;
 use nearfield_core::runtime::parallel::*;
+use nearfield_core::runtime::{cancel, shortage};
 use stepmesh::internals::{Curve, Surface};
 
 use super::assembly::{Assembly, Instance, Piece, Shape};
 use super::body::Body;
-use super::brep::{Brep, Budget, Role};
+use super::brep::{Brep, Budget, Role, Shell};
 use super::entity::{Decoded, Flaw};
-use super::tessellate::{Cut, TRIANGLE_BYTES, wireframe};
+use super::patch::TRIANGLE_BYTES;
+use super::tessellate::{Cut, attempt, wireframe};
 use super::text::Text;
 use super::triangles;
-use crate::formats::counted;
 use crate::formats::model::{Bodies, MAX_TRIANGLES};
+use crate::formats::{counted, outward};
 use crate::selection::{Selection, TESSELLATION_SHARE};
 use crate::{Fault, Mesh, ModelOptions, Part, Result, room};
 
@@ -22,7 +23,7 @@ const MAX_CUT_TRIANGLES: f64 = 30e6;
 /// A tolerance this much below the default is first tried for the number of its triangles.
 const TRIAL_RATIO: f64 = 20.0;
 /// By default, a body is cut finer until it loses about this share of its volume at most.
-const VOLUME_SHARE: f64 = 0.004;
+const VOLUME_SHARE: f64 = 0.003;
 /// The least tolerance as a share of the coordinates, which leaves room for their rounding.
 const ROUNDING: f64 = 1e-11;
 
@@ -42,10 +43,7 @@ pub(super) fn read(text: &Text, options: &ModelOptions) -> Result<Mesh> {
     let default = TESSELLATION_SHARE * Bounds::around(placed).size().length();
     let tolerance = options.tessellation.unwrap_or(default);
     if !(tolerance > 0.0 && tolerance.is_finite()) {
-        return Err(Fault::content(match options.tessellation {
-            Some(_) => format!("{} must be a positive length", options.spell("tessellation")),
-            None => "the model has no size, or one that is out of range".into(),
-        }));
+        return Err(Fault::content("the model has no size, or one that is out of range"));
     }
     if tolerance * TRIAL_RATIO < default {
         model.check_fineness(&sources, tolerance, default)?;
@@ -53,8 +51,13 @@ pub(super) fn read(text: &Text, options: &ModelOptions) -> Result<Mesh> {
     let cut = model.for_each_piece(|at| {
         sources[at].cut(tolerance / model.pieces[at].scale, options.tessellation.is_none())
     })?;
-    let bodies: Vec<_> =
+    let is_settled = Vec::from_iter(sources.iter().map(Source::is_one_closed_shell));
+    let mut bodies: Vec<_> =
         sources.into_iter().zip(cut).map(|(source, cut)| cut.unwrap_or(source.triangles)).collect();
+    let unsettled = bodies.iter_mut().zip(is_settled).filter(|it| !it.1);
+    outward::turn(
+        unsettled.map(|(it, _)| (Vec3::as_rows(&it.vertices), &mut it.triangles[..])).collect(),
+    )?;
 
     let mut mesh = model.place(&bodies)?;
     let errors =
@@ -107,12 +110,8 @@ impl<'a> Model<'a> {
                     model.pieces.len() - 1
                 });
                 model.pieces[at].scale = model.pieces[at].scale.max(instance.placement.scale);
-                if nearfield_core::runtime::shortage::grow(&mut model.instances, 1)
-                    .map_err(|it| it.raise())
-                    .is_ok()
-                {
-                    model.instances.push(Instance { piece: at, ..instance });
-                }
+                shortage::grow(&mut model.instances, 1).unwrap_or_else(|it| it.raise());
+                model.instances.push(Instance { piece: at, ..instance });
             }
         });
         selection.finish()?;
@@ -125,7 +124,8 @@ impl<'a> Model<'a> {
     /// Works on the pieces in parallel. The fault is that of the first that fails.
     fn for_each_piece<T: Send>(&self, work: impl Fn(usize) -> Decoded<T> + Sync) -> Result<Vec<T>> {
         let all = (0..self.pieces.len()).into_par_iter().with_max_len(1);
-        let outcomes: Vec<_> = all.map(&work).collect();
+        let outcomes: Vec<_> =
+            all.map(|at| attempt(self.pieces[at].piece.id, || work(at))).collect();
         let failures = outcomes.iter().filter(|outcome| outcome.is_err()).count();
         let named = outcomes.into_iter().zip(&self.pieces);
         named
@@ -180,7 +180,7 @@ impl<'a> Model<'a> {
                 .then(|| Vec::from_iter(triangles.iter().map(|&[a, b, c]| [a, c, b])));
             placed.add(Part::named(*name), &vertices, mirrored.as_ref().unwrap_or(triangles))?;
         }
-        placed.finish()
+        placed.finish_as_oriented()
     }
 }
 
@@ -225,6 +225,13 @@ impl Source {
         Ok(Self { brep: Some(brep), triangles: Body::default(), extremes: extremes(&points) })
     }
 
+    /// The sign of its volume then tells which way it faces.
+    fn is_one_closed_shell(&self) -> bool {
+        self.brep
+            .as_ref()
+            .is_some_and(|it| matches!(it.shells[..], [Shell { role: Role::Outer, .. }]))
+    }
+
     fn attainable(&self, tolerance: f64) -> f64 {
         self.extremes.iter().map(|point| ROUNDING * point.max_abs()).fold(tolerance, f64::max)
     }
@@ -235,10 +242,11 @@ impl Source {
         let cut = Cut::new(brep, self.attainable(tolerance))?;
         let body = cut.join()?;
         if keeps_volume && brep.shells.iter().all(|shell| shell.role != Role::Sheet) {
-            let (lost, error) = cut.lost_volume();
+            let (lost, error) = (body.lost_volume.abs(), cut.typical_error());
             let allowed = VOLUME_SHARE * body.volume(0..body.triangles.len());
             if lost > allowed {
-                let finer = Cut::new(brep, self.attainable(error * (allowed / lost).max(0.05)));
+                let finer =
+                    Cut::new(brep, self.attainable(error * (0.6 * allowed / lost).max(0.02)));
                 return Ok(Some(finer.and_then(|cut| cut.join()).unwrap_or(body)));
             }
         }

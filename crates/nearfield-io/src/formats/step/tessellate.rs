@@ -1,122 +1,136 @@
 //! Cuts a body into triangles. Each edge is sampled once for both of its faces, so the mesh closes.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{BTreeMap, HashMap};
 
 use nearfield_core::geometry::{Bounds, Vec3};
 use nearfield_core::runtime::cancel;
 use nearfield_core::runtime::parallel::*;
-use nearfield_core::runtime::shortage::require;
-use stepmesh::internals::{Curve, Face, Surface, VRef, discretize_edge};
+use stepmesh::internals::{Face, Surface};
 
 use super::body::{Body, Welder};
 use super::brep::{Brep, Role, edges_of};
-use super::deviation::is_spline;
+use super::edge::{MAX_TURN, Polyline};
 use super::entity::{Decoded, Flaw};
-use super::face::{Outline, Patch, Polylines, call, options};
+use super::face::{Plan, Split};
+use super::outline::Polylines;
+use super::patch::Patch;
+use crate::formats::model::guarded;
 
-/// How often the edges of a face that fails are sampled more finely.
-const MAX_ROUNDS: u32 = 6;
+/// In so many rounds a face may have chords divided before it is cut...
+const PLANNING_ROUNDS: u32 = 4;
+/// ...and in so many afterwards, where they cross or leave a triangle too far from the surface.
+const MAX_ROUNDS: u32 = 9;
 /// An edge may miss its face by this share of the body's diagonal, or by so many millimetres.
 /// More is no modelling tolerance, but a fault.
 const MAX_GAP: (f64, f64) = (0.005, 0.02);
-/// What a triangle takes until its body is welded and checked.
-pub(super) const TRIANGLE_BYTES: usize = 160;
 
 /// A body whose faces are cut, and not yet joined.
 pub(super) struct Cut<'a> {
     brep: &'a Brep,
-    polylines: Polylines,
     patches: Vec<Patch>,
 }
 
-/// The samples of one edge, `level` times finer.
-fn sample(brep: &Brep, id: u64, tolerance: f64, level: u32) -> Decoded<Vec<[f64; 3]>> {
+/// Does work on the entity `id` in which a library may panic.
+pub(super) fn attempt<T>(id: u64, work: impl FnOnce() -> Decoded<T>) -> Decoded<T> {
     cancel::checkpoint();
-    let edge = &brep.edges[&id];
-    if let Curve::Line { .. } = edge.curve {
-        // A straight edge is not straight in the parameters of a spline.
-        let (start, end, steps) = (Vec3::from(edge.start), Vec3::from(edge.end), 1 << level);
-        let inner = (1..steps).map(|at| start + (end - start) * (f64::from(at) / f64::from(steps)));
-        return Ok([start].into_iter().chain(inner).chain([end]).map(Vec3::to_array).collect());
-    }
-    let mut options = options(tolerance / f64::from(3u32.pow(level)));
-    options.angular_deflection /= f64::from(1 + level);
-    call(id, || discretize_edge(edge, &options))
+    guarded(work).map_err(|it| Flaw::new(id, format!("cannot be tessellated: {it}")))?
 }
 
 /// Points along the edges, near enough to give the size of the body.
 pub(super) fn wireframe(brep: &Brep) -> Decoded<Vec<Vec3>> {
     let mut points = Vec::new();
     for (&id, edge) in &brep.edges {
-        let options = stepmesh::Options { angular_deflection: 0.2, ..options(f64::MAX) };
-        points.extend(call(id, || discretize_edge(edge, &options))?.into_iter().map(Vec3::from));
+        points.extend(attempt(id, || Ok(Polyline::of(edge, f64::MAX, 0.2)))?.points);
     }
     Ok(points)
 }
 
+fn sample_edges(brep: &Brep, tolerance: f64) -> Decoded<Polylines> {
+    // A face that curves across an edge needs a part of the tolerance for that.
+    let mut shares: HashMap<u64, f64> = HashMap::new();
+    for face in &brep.faces {
+        let share = match face.surface {
+            Surface::Plane(_) | Surface::Cylinder { .. } | Surface::Cone { .. } => 0.9,
+            _ => 0.6,
+        };
+        for (edge, _) in edges_of(face) {
+            shares.entry(edge).and_modify(|it| *it = it.min(share)).or_insert(share);
+        }
+    }
+    let edges = Vec::from_iter(&brep.edges);
+    let sampled = edges.par_iter().map(|&(&id, edge)| {
+        attempt(id, || Ok((id, Polyline::of(edge, tolerance * shares[&id], MAX_TURN))))
+    });
+    sampled.collect::<Vec<_>>().into_iter().collect()
+}
+
+/// The pieces that are wanted of chords, by their edge and their index.
+#[derive(Default)]
+struct Splits(BTreeMap<u64, BTreeMap<usize, usize>>);
+
+impl Splits {
+    fn add(&mut self, splits: &[Split]) {
+        for (chord, pieces) in splits {
+            let most = self.0.entry(chord.edge).or_default().entry(chord.index).or_default();
+            *most = *pieces.max(most);
+        }
+    }
+
+    fn change(&self, face: &Face) -> bool {
+        edges_of(face).any(|(edge, _)| self.0.contains_key(&edge))
+    }
+}
+
 impl<'a> Cut<'a> {
     pub(super) fn new(brep: &'a Brep, tolerance: f64) -> Decoded<Self> {
-        // A face cannot refine the chords of its edges, so those leave it a part of the tolerance.
-        let mut shares: HashMap<u64, f64> = HashMap::new();
-        for face in &brep.faces {
-            let share = match face.surface {
-                Surface::Plane(_) | Surface::Cylinder { .. } | Surface::Cone { .. } => 0.9,
-                _ if is_spline(&face.surface) => 0.4,
-                _ => 0.6,
-            };
-            for (edge, _) in edges_of(face) {
-                shares.entry(edge).and_modify(|it| *it = it.min(share)).or_insert(share);
-            }
-        }
-        let mut levels: HashMap<u64, u32> = HashMap::new();
-        let mut polylines = Polylines::new();
-        let mut patches: Vec<Option<Decoded<Patch>>> = brep.faces.iter().map(|_| None).collect();
-        let mut stale: Vec<u64> = brep.edges.keys().copied().collect();
-        let mut max_gap = None;
+        let mut polylines = sample_edges(brep, tolerance)?;
+        let bounds = Bounds::around(polylines.values().flat_map(|it| it.points.iter().copied()));
+        let max_gap = (MAX_GAP.0 * bounds.size().length()).max(MAX_GAP.1);
+        let mut patches: Vec<Option<Patch>> = brep.faces.iter().map(|_| None).collect();
         for round in 0..=MAX_ROUNDS {
-            let level = |id| levels.get(id).copied().unwrap_or(0);
-            let sampled =
-                stale.par_iter().map(|id| sample(brep, *id, tolerance * shares[id], level(id)));
-            for (&id, points) in stale.iter().zip(sampled.collect::<Vec<_>>()) {
-                polylines.insert(id, points?);
-            }
-            let max_gap = *max_gap.get_or_insert_with(|| {
-                let bounds =
-                    Bounds::around(polylines.values().flatten().map(|&point| point.into()));
-                (MAX_GAP.0 * bounds.size().length()).max(MAX_GAP.1)
+            let stale =
+                Vec::from_iter(brep.faces.iter().enumerate().filter(|it| patches[it.0].is_none()));
+            let plans = stale.par_iter().with_max_len(1).map(|&(at, face)| {
+                attempt(face.id, || {
+                    let plan = Plan::new(face, &polylines, tolerance, max_gap)?;
+                    Ok((at, if round < PLANNING_ROUNDS { plan.splits() } else { Vec::new() }, plan))
+                })
             });
-            let work = patches.par_iter_mut().zip(&brep.faces).with_max_len(1);
-            work.for_each(|(patch, face)| {
-                if round == 0 || edges_of(face).any(|(edge, _)| stale.binary_search(&edge).is_ok())
-                {
-                    *patch = Some(cut_face(face, &polylines, tolerance, max_gap));
-                }
+            let mut plans = plans.collect::<Vec<_>>().into_iter().collect::<Decoded<Vec<_>>>()?;
+            let mut splits = Splits::default();
+            plans.iter().for_each(|plan| splits.add(&plan.1));
+            plans.retain(|plan| !splits.change(&brep.faces[plan.0]));
+            let cut = plans.into_par_iter().with_max_len(1).map(|(at, _, plan)| {
+                let id = brep.faces[at].id;
+                attempt(id, || Ok((at, Patch::of(plan).ok_or_else(|| tangled(id))?)))
             });
-            let mut finer = BTreeSet::new();
-            for (face, patch) in brep.faces.iter().zip(&patches) {
-                let is_good = |patch: &Patch| patch.error - patch.gap <= tolerance;
-                if !matches!(patch, Some(Ok(patch)) if is_good(patch)) {
-                    let is_flat = matches!(face.surface, Surface::Plane(_));
-                    let is_line = |id: &u64| matches!(brep.edges[id].curve, Curve::Line { .. });
-                    finer.extend(
-                        edges_of(face).map(|it| it.0).filter(|id| !(is_flat && is_line(id))),
-                    );
-                }
+            for outcome in cut.collect::<Vec<_>>() {
+                let (at, patch) = outcome?;
+                splits.add(&patch.splits);
+                patches[at] = Some(patch);
             }
-            stale = finer.into_iter().collect();
-            if stale.is_empty() {
+            if splits.0.is_empty() || round == MAX_ROUNDS {
                 break;
             }
-            stale.iter().for_each(|&id| *levels.entry(id).or_default() += 1);
+            for (id, pieces) in &splits.0 {
+                polylines.entry(*id).and_modify(|polyline| polyline.split(&brep.edges[id], pieces));
+            }
+            for (patch, face) in patches.iter_mut().zip(&brep.faces) {
+                patch.take_if(|_| splits.change(face));
+            }
         }
-        let patches = patches.into_iter().flatten().collect::<Decoded<_>>()?;
-        Ok(Self { brep, polylines, patches })
+        let patches = Vec::from_iter(patches.into_iter().flatten());
+        let is_wrong = |patch: &Patch| patch.gap > max_gap || patch.error > tolerance + max_gap;
+        match patches.iter().position(is_wrong) {
+            Some(at) => Err(tangled(brep.faces[at].id)),
+            None => Ok(Self { brep, patches }),
+        }
     }
 
     /// About how many triangles a cut to `tolerance` has.
     pub(super) fn triangles_at(&self, tolerance: f64) -> f64 {
         let counts = self.brep.faces.iter().zip(&self.patches).map(|(face, patch)| {
-            let ratio = ((patch.error - patch.gap) / tolerance).max(1.0);
+            let ratio = (patch.error / tolerance).max(1.0);
             let growth = match face.surface {
                 Surface::Plane(_) => 1.0,
                 Surface::Cylinder { .. } | Surface::Cone { .. } | Surface::Extrusion { .. } => {
@@ -124,49 +138,36 @@ impl<'a> Cut<'a> {
                 }
                 _ => ratio,
             };
-            patch.mesh.tris.len() as f64 * growth
+            patch.triangles.len() as f64 * growth
         });
         counts.sum()
     }
 
-    /// About the volume between the triangles and the faces, and the error that is typical of it.
-    pub(super) fn lost_volume(&self) -> (f64, f64) {
-        let (mut volume, mut weighted_error) = (0.0, 0.0);
-        for patch in self.patches.iter().filter(|patch| patch.error > patch.gap) {
-            let areas =
-                patch.corners(&self.polylines).map(|[a, b, c]| (b - a).cross(c - a).length());
-            // A chord cuts off two thirds of its length times its height.
-            let lost = areas.sum::<f64>() / 3.0 * (patch.error - patch.gap);
-            volume += lost;
-            weighted_error += lost * (patch.error - patch.gap);
-        }
-        (volume, weighted_error / volume)
+    /// The error of the faces that bulge most.
+    pub(super) fn typical_error(&self) -> f64 {
+        let weighted: f64 = self.patches.iter().map(|it| it.bulge.abs() * it.error).sum();
+        weighted / self.patches.iter().map(|it| it.bulge.abs()).sum::<f64>()
     }
 
     /// Joins the faces. Each shell of a solid must close, and is turned by the sign of its volume,
     /// as exporters disagree on the way that a void faces.
     pub(super) fn join(&self) -> Decoded<Body> {
         let (mut body, mut welder) = (Body::default(), Welder::default());
-        let largest = |of: fn(&Patch) -> f64| self.patches.iter().map(of).fold(0.0, f64::max);
-        (body.error, body.gap) = (Some(largest(|patch| patch.error)), largest(|patch| patch.gap));
-        let mut samples: HashMap<u64, Vec<u32>> = HashMap::new();
-        for id in self.brep.edges.keys() {
-            let vertices = self.polylines[id].iter().map(|&it| welder.vertex(it.into(), &mut body));
-            samples.insert(*id, vertices.collect());
-        }
+        let error = self.patches.iter().map(|it| it.error + it.gap).fold(0.0, f64::max);
+        body.error = Some(error);
+        let mut outer = None;
         for shell in &self.brep.shells {
             let first = body.triangles.len();
             let mut ends = Vec::new();
-            for Patch { mesh, .. } in &self.patches[shell.faces.clone()] {
+            for Patch { vertices, shared, triangles, .. } in &self.patches[shell.faces.clone()] {
                 cancel::checkpoint();
-                let inner = body.vertices.len() as u32;
-                body.vertices.extend(mesh.inner.iter().map(|&point| Vec3::from(point)));
-                for triangle in &mesh.tris {
-                    body.add_triangle(triangle.map(|corner| match corner {
-                        VRef::Edge { edge, i } => samples[&edge][i],
-                        VRef::Inner(at) => inner + at as u32,
-                    }));
-                }
+                let mut numbers = Vec::from_iter(
+                    vertices[..*shared].iter().map(|&it| welder.vertex(it, &mut body)),
+                );
+                numbers.extend(vertices[*shared..].iter().map(|&it| body.add_vertex(it)));
+                triangles
+                    .iter()
+                    .for_each(|it| body.add_triangle(it.map(|corner| numbers[corner as usize])));
                 ends.push(body.triangles.len());
             }
             let range = first..body.triangles.len();
@@ -181,7 +182,17 @@ impl<'a> Cut<'a> {
             let volume = body.volume(range.clone());
             if volume == 0.0 {
                 return Err(Flaw::new(shell.id, "is a shell that encloses nothing"));
-            } else if (volume < 0.0) != (shell.role == Role::Void) {
+            }
+            let corners = body.triangles[range.clone()].as_flattened().iter();
+            let bounds = Bounds::around(corners.map(|&corner| body.vertices[corner as usize]));
+            // Some exporters list the further lumps of a solid among its voids.
+            let outer = *outer.get_or_insert(bounds);
+            let excess = (outer.union(bounds).size() - outer.size()).max_abs();
+            let is_void = shell.role == Role::Void && excess <= 2.0 * error;
+            let bulge: f64 = self.patches[shell.faces.clone()].iter().map(|it| it.bulge).sum();
+            let is_turned = (volume < 0.0) != is_void;
+            body.lost_volume += if is_turned { -bulge } else { bulge };
+            if is_turned {
                 body.flip(range);
             }
         }
@@ -189,14 +200,6 @@ impl<'a> Cut<'a> {
     }
 }
 
-fn cut_face(face: &Face, polylines: &Polylines, tolerance: f64, max_gap: f64) -> Decoded<Patch> {
-    cancel::checkpoint();
-    let outline = call(face.id, || Ok(Outline::new(face, polylines, tolerance)))?;
-    if outline.gap > max_gap {
-        let cause = format!("is a face whose edges lie {:.3} mm off its surface", outline.gap);
-        return Err(Flaw::new(face.id, cause));
-    }
-    let patch = outline.cut(tolerance)?;
-    require(patch.mesh.tris.len() * TRIANGLE_BYTES, format_args!("the triangles of a face"));
-    Ok(patch)
+fn tangled(face: u64) -> Flaw {
+    Flaw::new(face, "is a face whose boundary crosses itself, or whose surface is folded")
 }

@@ -21,12 +21,8 @@ pub(super) fn read(items: &[Item<'_>], budget: &Budget) -> Decoded<Body> {
             }
         }
     }
-    let all = 0..body.triangles.len();
-    if all.is_empty() {
+    if body.triangles.is_empty() {
         return Err(items[0].0.flaw("has no triangles"));
-    }
-    if body.open_triangle(all.clone()).is_none() && body.volume(all.clone()) < 0.0 {
-        body.flip(all);
     }
     Ok(body)
 }

@@ -168,7 +168,7 @@ fn a_bad_solid_is_named_and_stops_the_job_unless_it_is_left_out() {
                 let wall = format!("CYLINDRICAL_SURFACE('',{},2.)", file.level(0.0));
                 file.drum(&wall, [1.0; 2], 1.0)
             },
-            "1.000 mm off its surface",
+            "edges 1.000 mm off its surface",
         ),
         (|file| file.add("MANIFOLD_SOLID_BREP('',#999)"), "#999 is used, but not defined"),
         (
