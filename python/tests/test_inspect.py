@@ -1,5 +1,6 @@
 """Parts as a scanner sees them: thin walls, tables, clamps, other units and flaws."""
 
+import csv
 import json
 import subprocess
 import sys
@@ -329,3 +330,75 @@ def test_a_scan_just_under_its_model_is_drawn_over_it():
     settings = {"size": (160, 120), "antialias": 1, "eye": (0, -60, 150), "target": (0, 0, 0)}
     bare, both = nf.render(plate, **settings), nf.render(plate, points, **settings)
     assert (bare.pixels != both.pixels)[50:70, 60:100].any(axis=2).mean() > 0.8
+
+
+# In metres.
+ROOM = {
+    "floor": ((-0.2, -0.2, -0.2), (5.2, 4.2, 0)),
+    "ceiling": ((-0.2, -0.2, 2.6), (5.2, 4.2, 2.8)),
+    "south": ((-0.2, -0.2, 0), (5.2, 0, 2.6)),
+    "north": ((-0.2, 4, 0), (5.2, 4.2, 2.6)),
+    "west": ((-0.2, 0, 0), (0, 4, 2.6)),
+    "east": ((5, 0, 0), (5.2, 4, 2.6)),
+    "screen": ((3, 0, 0), (3.12, 2, 2.6)),
+}
+STATIONS = np.array([[1.3, 1.4, 1.5], [4.1, 2.9, 1.4]])
+
+
+def assembled(boxes):
+    meshes = [solid(box) for box in boxes.values()]
+    return nf.Mesh(
+        np.vstack([mesh.vertices for mesh in meshes]),
+        np.vstack([mesh.faces + 24 * row for row, mesh in enumerate(meshes)]),
+        parts=[nf.Part(name, "IfcWall", f"guid {name}", "Ground") for name in boxes],
+        face_part=np.repeat(np.arange(len(boxes)), 12),
+    )
+
+
+@pytest.fixture(scope="module")
+def room_scan():
+    """The north wall stands 40 mm too far in, and the screen is not built."""
+    built = ROOM | {"north": ((-0.2, 3.96, 0), (5.2, 4.16, 2.6))}
+    del built["screen"]
+    rays = np.random.default_rng(0).normal(size=(40_000, 3))
+    rays /= np.linalg.norm(rays, axis=1, keepdims=True)
+    return hits(assembled(built), np.repeat(STATIONS, 20_000, axis=0), rays, 0.002)
+
+
+def test_a_room_is_inspected_part_by_part_in_any_form(room_scan, tmp_path):
+    mesh, path = assembled(ROOM), tmp_path / "room.ply"
+    nf.write(path, mesh)
+    options = {"tolerance": 0.015, "align": False, "viewpoint": STATIONS}
+    found = nf.inspect(room_scan, path, table=tmp_path / "parts.csv", **options)
+    assert (found.verdict, found.subject, found.tessellation) == ("failed", "building", None)
+    statuses = dict.fromkeys(ROOM, "within") | {"north": "out", "screen": "missing"}
+    assert {part.name: part.status for part in found.parts} == statuses
+
+    (defect,) = found.defects
+    wall = found.parts[defect.part_index]
+    assert (defect.part, wall.name, wall.type) == ("north", "north", "IfcWall")
+    assert (wall.guid, wall.storey) == ("guid north", "Ground")
+    assert_allclose(wall.offset, [0, -0.04, 0], atol=0.002)
+    assert_allclose([wall.median, wall.worst], 0.04, atol=0.005)
+    assert wall.points == pytest.approx(np.sum(room_scan[:, 1] > 3.95), rel=0.05)
+    assert 0.3 < wall.coverage < 0.6
+    assert [part for part in found.parts if part.offset] == [wall]
+
+    with open(tmp_path / "parts.csv") as table:
+        assert {row["name"]: row["status"] for row in csv.DictReader(table)} == statuses
+    with pytest.raises(FileExistsError):
+        nf.inspect(room_scan, path, table=tmp_path / "parts.csv", **options)
+    # The text is compared, as what was not measured is NaN.
+    for model in (mesh, nf.MeshIndex(mesh)):
+        assert repr(nf.inspect(room_scan, model, **options).parts) == repr(found.parts)
+
+
+def test_a_part_is_only_unseen_without_viewpoints_and_can_be_left_out(room_scan, tmp_path):
+    nf.write(tmp_path / "room.ply", assembled(ROOM))
+    found = nf.inspect(room_scan, tmp_path / "room.ply", 0.015, align=False)
+    others = {part.name: part.status for part in found.parts if part.status != "within"}
+    assert others == {"north": "out", "screen": "unseen"}
+
+    options = {"align": False, "viewpoint": STATIONS, "subject": "object", "coverage": 0.3}
+    found = nf.inspect(room_scan, tmp_path / "room.ply", 0.05, skip_parts="scr*", **options)
+    assert (found.verdict, found.subject, len(found.parts)) == ("passed", "object", 6)

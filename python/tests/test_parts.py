@@ -59,6 +59,16 @@ def test_tasks_say_what_tessellation_they_used():
     assert len(nf.filter(PIN, duplicates=True, parts="plate").kept.points) == 8
 
 
+def test_inspect_cuts_a_model_for_its_tolerance():
+    rays = np.random.default_rng(0).normal(size=(20_000, 3))
+    fine = nf.MeshIndex(PIN, tessellation=0.001)
+    scan = fine.closest([20, 10, 8] + 30 * rays / np.linalg.norm(rays, axis=1)[:, None]).point
+    for options, error in (({}, 0.05), ({"tessellation": 0.02}, 0.02)):
+        found = nf.inspect(scan, PIN, 0.5, align=False, **options)
+        assert (found.tessellation, found.unit, found.defects) == (error, "mm", [])
+        assert [part.name for part in found.parts] == ["plate", "pin"]
+
+
 def test_parts_that_a_user_gives_are_written(tmp_path):
     nf.write(tmp_path / "two.obj", nf.Mesh(*SQUARE, parts=["low", "high"], face_part=[0, 1]))
     mesh = nf.read(tmp_path / "two.obj")

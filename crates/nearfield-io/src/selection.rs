@@ -7,7 +7,7 @@ use crate::{Fault, Mesh, Part, Result, parts};
 /// How a mesh is read: which of its parts, and how finely their curved faces are cut.
 ///
 /// A pattern matches a part's name, type, GUID or storey in any case, and may hold `*` and `?`.
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default)]
 #[non_exhaustive]
 pub struct ModelOptions {
     /// The farthest that a triangle may lie from the curved face that it stands for, in the unit

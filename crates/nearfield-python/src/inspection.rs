@@ -5,7 +5,7 @@ use std::num::NonZeroUsize;
 use std::path::PathBuf;
 
 use nearfield::declared::{Options, Output};
-use nearfield::front_end::{self, Input, Outcome, Pipeline};
+use nearfield::front_end::{self, Input, InspectFiles, Outcome, Pipeline};
 use nearfield::inspection::{
     AlignOptions, ChangeOptions, CompareOptions, DeviationOptions, FilterOptions, InspectOptions,
     Outliers, ThicknessOptions,
@@ -241,7 +241,9 @@ fn inspect<'py>(call: &Call<'py>) -> Found<'py> {
         .title(call.keyword::<Option<String>>("title")?)
         .report(call.report.is_some());
     let [scan, model] = [call.input(0)?, call.input(1)?];
-    call.run(|pipeline| front_end::inspect(pipeline, scan, model, &options, None))
+    let table = call.keyword::<Option<PathBuf>>("table")?;
+    let files = InspectFiles { table: table.as_deref(), output: None };
+    call.run(|pipeline| front_end::inspect(pipeline, scan, model, &options, files))
 }
 
 fn thickness<'py>(call: &Call<'py>) -> Found<'py> {

@@ -1,5 +1,6 @@
-"""From a raw scan to a verdict on a part."""
+"""From a raw scan to a verdict on a part, an assembly or a building."""
 
+import os
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
@@ -9,6 +10,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from .._arrays import coordinates
 from .._devices import Device
+from .._parts import Patterns
 from ._align import Alignment, alignment
 from ._call import Path, Points, Shape, as_scan, as_shape, as_transform, result, run
 from ._summary import Statistics
@@ -24,6 +26,8 @@ class Defect:
     """Where that is on the model."""
     area: float
     part: str
+    part_index: int = 0
+    """Its place in :attr:`Inspection.parts`, as several may share a name."""
 
 
 @dataclass(frozen=True)
@@ -32,11 +36,22 @@ class PartSummary:
 
     name: str
     status: str
-    """``"within"``, ``"out"`` if it has a defect, or ``"unseen"``."""
+    """``"within"``; ``"out"`` if it has a defect; ``"missing"`` if a scanner saw through its place;
+    or ``"unseen"``."""
     coverage: float
+    """The share of its outer area that was seen."""
     median: float
+    """Of its points' deviations. For a displaced part, of those on the side that has most."""
     worst: float
     """Its greatest deviation, with the noise averaged out."""
+    points: int = 0
+    """The points that were measured against it."""
+    offset: tuple[float, float, float] | None = None
+    """From its place in the model to where it was found, if it is displaced as a whole."""
+    type: str | None = None
+    """That of an IFC element, as are ``guid`` and ``storey``."""
+    guid: str | None = None
+    storey: str | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,7 +59,7 @@ class Inspection:
     """What a scan shows of a part. Lengths are in the model's unit."""
 
     verdict: Literal["passed", "failed", "incomplete"]
-    """``"failed"`` with any defect, or else ``"incomplete"`` with too little coverage."""
+    """``"failed"`` with a defect or a missing part, else ``"incomplete"`` if too little is seen."""
     coverage: float
     """The share of the model's outer area that was seen."""
     defects: list[Defect]
@@ -69,6 +84,10 @@ class Inspection:
     """The points that are withheld or not finite."""
     device: str
     unit: str | None
+    subject: Literal["object", "building"] = "object"
+    """What the scan was taken to be of."""
+    tessellation: float | None = None
+    """The farthest that a triangle of the model lies from its curved face, if it has any."""
 
 
 def inspect(
@@ -80,10 +99,15 @@ def inspect(
     coverage: float | None = None,
     viewpoint: ArrayLike | None = None,
     *,
+    subject: Literal["object", "building"] | None = None,
+    table: Path | None = None,
     report: Path | None = None,
     title: str | None = None,
     section: str | Sequence[str] = (),
     overwrite: bool = False,
+    parts: Patterns = None,
+    skip_parts: Patterns = None,
+    tessellation: float | None = None,
     unit: str | None = None,
     override_units: str | None = None,
     allow_degrees: bool = False,
@@ -93,12 +117,17 @@ def inspect(
     """Align ``scan`` with the mesh ``model``, set aside what is not of it, and judge the rest.
 
     ``tolerance`` is one number t for -t to t, a lower and an upper limit, or text with a unit such
-    as ``"0.1mm"``. ``coverage`` is the share of the model that must be seen: by default 0.45.
-    ``transform`` is a 4 x 4 start for the alignment, or with ``align=False`` the pose itself.
-    ``viewpoint`` is where the scanner stood in the scan's coordinates, or several such places.
+    as ``"0.1mm"``. ``coverage`` is the share of the model that must be seen: by default 0.45,
+    or 0.3 of a building. ``transform`` is a 4 x 4 start for the alignment, or with ``align=False``
+    the pose itself. ``viewpoint`` is where the scanner stood in the scan's coordinates, or several
+    such places. Without any, here or in the scan's file, no part is found to be missing.
 
-    ``report`` names an HTML file to write, with a ``title`` and a magnified ``section`` through
-    each plane such as ``"x=10"``. ``unit``, ``override_units`` and ``allow_degrees`` are as for
+    If the ``subject`` is ``"building"``, furniture and people are set aside. That is the default
+    for IFC, and for a model of several parts that is scanned from within.
+
+    ``table`` names a CSV file to write, with a row for each part. ``report`` names an HTML file,
+    with a ``title`` and a magnified ``section`` through each plane such as ``"x=10"``. ``parts``,
+    ``skip_parts``, ``tessellation``, ``unit``, ``override_units`` and ``allow_degrees`` are as for
     :func:`distance`.
 
     A scan that fits the model in no pose, or whose noise is too great for the tolerance, raises
@@ -110,8 +139,13 @@ def inspect(
         "align": bool(align),
         "coverage": coverage,
         "viewpoint": [] if viewpoint is None else coordinates(viewpoint, "viewpoint").tolist(),
+        "subject": subject,
+        "table": None if table is None else os.fspath(table),
         "title": title,
         "section": [section] if isinstance(section, str) else list(section),
+        "parts": parts,
+        "skip_parts": skip_parts,
+        "tessellation": tessellation,
         "unit": unit,
         "override_units": override_units,
         "allow_degrees": allow_degrees,
