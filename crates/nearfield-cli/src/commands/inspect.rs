@@ -94,6 +94,7 @@ fn describe(job: &InspectJob, done: &Inspection) -> Report {
     }
     report.line("noise", figure_like(done.noise, 1000.0 * done.noise));
     report.unit(done.unit);
+    report.tessellation(done.tessellation);
     report.line("device", done.device);
     report.file("output", job.output.as_deref());
     report.file("report", job.report.as_deref());

@@ -32,6 +32,11 @@ fn scan_against_cad() {
 }
 
 #[test]
+fn scan_against_bim() {
+    follow(include_str!("../../../../docs/guides/scan-against-bim.md"));
+}
+
+#[test]
 fn cleaning_a_scan() {
     follow(include_str!("../../../../docs/guides/cleaning.md"));
 }

@@ -1,6 +1,7 @@
 //! Runs the command as a user does.
 
 mod bad_input;
+mod buildings;
 mod cloud_reference;
 mod convert;
 mod distance;

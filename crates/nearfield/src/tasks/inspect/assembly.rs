@@ -61,6 +61,10 @@ impl Member {
     /// How far from its place it is looked for.
     pub fn reach(&self, tolerance: Tolerance) -> f64 {
         let [thin, middle, long] = self.extents;
+        if self.is_glazed {
+            // What is seen farther off is a blind or a curtain.
+            return (2.0 * thin).max(3.0 * tolerance.reach());
+        }
         (2.0 * thin).max(0.25 * middle).max(0.05 * long).max(tolerance.thin_wall())
     }
 

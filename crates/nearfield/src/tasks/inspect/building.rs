@@ -96,7 +96,10 @@ pub fn turn_to_own_faces(
         let deepest = assembly.members.get(part as usize).map_or(reach, |member| member.extents[0]);
         // Its lintel looks as the ceiling does.
         let is_reveal = skin.deviations[own] < -slack && height > tolerance.reach();
-        if height >= -deepest.max(tolerance.thin_wall()) && !is_reveal {
+        // At the foot of a wall, a surfel of the floor may have the wall's normal.
+        let is_at_crease = skin.deviations[own].abs() <= slack
+            && (slack..=tolerance.reach()).contains(&height.abs());
+        if height >= -deepest.max(tolerance.thin_wall()) && !is_reveal && !is_at_crease {
             (skin.deviations[own], skin.contacts[own], skin.parts[own]) =
                 (height, contacts[at], part);
         }

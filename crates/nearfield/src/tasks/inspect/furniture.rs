@@ -24,8 +24,6 @@ const CONTOURS: [f64; 2] = [0.5, 1.0];
 const MIN_LUMP: usize = 6;
 /// Nor is a strip along an edge, in which no surfel has so many of its neighbours.
 const MIN_CORE_LINKS: usize = 9;
-/// A lump is left alone unless more than one in so many of its surfels are out of the tolerance.
-const DOUBTFUL: usize = 20;
 /// An element runs on across a step of this share of the tolerance, and up this slope.
 const MAX_STEP: f64 = 0.15;
 const MAX_SLOPE: f64 = 0.05;
@@ -72,19 +70,18 @@ pub fn classify(
         for surfels in sets.groups((0..len).filter(|&own| is_off[own])) {
             let count =
                 |test: &dyn Fn(usize) -> bool| surfels.iter().filter(|&&at| test(at)).count();
-            if DOUBTFUL * count(&|own| !skin.is_in_place(own, tolerance)) <= surfels.len() {
-                continue;
-            }
             let part = skin.parts[surfels[0]] as usize;
             let (member, in_place) = (&assembly.members[part], &in_place[part][..]);
             let lump = Lump { skin, tolerance, surfels: &surfels, is_off: &is_off, in_place };
             let is_hollow = count(&is_sunk) >= (surfels.len() / 2).max(MIN_LUMP)
                 && in_place.len() > surfels.len()
                 && !member.is_glazed;
-            let is_own = is_hollow
-                || lump.is_surface()
-                    && (lump.runs_on(&contour).unwrap_or(share < 1.0)
-                        || lump.is_a_side(member, model));
+            let is_own = match (lump.runs_on(&contour), lump.is_surface()) {
+                _ if is_hollow => true,
+                // Noise makes specks of a wall that is near the contour.
+                (runs_on, false) => share < 1.0 && runs_on == Some(true),
+                (runs_on, true) => runs_on.unwrap_or(share < 1.0) || lump.is_a_side(member, model),
+            };
             if !is_own || share == 1.0 {
                 surfels.iter().for_each(|&own| verdicts[own] = Some(is_own));
             }
