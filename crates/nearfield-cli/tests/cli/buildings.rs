@@ -97,7 +97,7 @@ const FAULTS: [[&str; 2]; 3] =
 fn exactly_the_displaced_and_the_missing_are_reported_in_any_pose() {
     let turned = |[x, y, z]: Point| [0.6 * x - 0.8 * y + 5e5, 0.8 * x + 0.6 * y + 54e5, z + 300.0];
     let folder = folder(&Vec::from_iter(faulty().into_iter().map(turned)));
-    folder.write("rough.txt", "0.6 0.8 0 -4620000.03\n-0.8 0.6 0 -2839999.98\n0 0 1 -300.01\n");
+    folder.write("rough.txt", "0.6 0.8 0 -4620000.03\n-0.8 0.6 0 -2839999.995\n0 0 1 -300.01\n");
     let stations = viewpoints(&STATIONS.map(turned));
     let found = inspect(&folder, &format!("office.ifc --transform rough.txt{stations}"));
     assert_eq!((notable(&found), &found["subject"]), (FAULTS.into(), &"building".into()));

@@ -3,7 +3,7 @@
 use nearfield_core::backend::NO_FACE;
 use nearfield_core::geometry::Triangle;
 
-use super::reading::Skin;
+use super::skin::{Built, Skin};
 use crate::base::{Bounds, Error, Vec3};
 use crate::device::Device;
 use crate::index::MeshIndex;
@@ -102,6 +102,12 @@ pub struct Assembly {
 pub struct Selection {
     pub mesh: MeshIndex,
     pub face_part: Vec<u32>,
+}
+
+impl Selection {
+    pub fn built(&self) -> Built<'_> {
+        Built { mesh: &self.mesh, face_part: &self.face_part }
+    }
 }
 
 impl Assembly {

@@ -4,7 +4,7 @@ use nearfield_core::backend::{Found, NO_FACE};
 
 use super::assembly::{Assembly, Member, part_of};
 use super::material::Material;
-use super::reading::{Built, Skin};
+use super::skin::{Built, Skin};
 use super::{Scan, Subject};
 use crate::base::{Bounds, Error, Vec3};
 use crate::index::{DistanceOptions, FacingOptions, MeshIndex};

@@ -5,7 +5,8 @@ use nearfield_core::backend::NO_FACE;
 use nearfield_core::mesh::sign::PieceKind;
 
 use super::assembly::part_of;
-use super::reading::{Built, Reading};
+use super::reading::Reading;
+use super::skin::{Built, Skin};
 use crate::base::{Error, Vec3, median, progress};
 use crate::device::Device;
 use crate::index::atlas::{Atlas, Texel};
@@ -86,7 +87,7 @@ fn seers(
     mesh: &MeshIndex,
     texels: &[Texel],
 ) -> Result<(Vec<u32>, Option<String>), Error> {
-    let measured = |skin: &super::reading::Skin| {
+    let measured = |skin: &Skin| {
         Vec::from_iter((0..skin.surfels.len()).filter(|&own| !reading.values(own).is_empty()))
     };
     let found = reading.skin.as_ref().map(|skin| (skin, measured(skin)));

@@ -10,7 +10,8 @@ use nearfield_core::runtime::parallel::*;
 
 use super::assembly::Assembly;
 use super::coverage::Coverage;
-use super::reading::{Reading, Skin};
+use super::reading::Reading;
+use super::skin::Skin;
 use super::{Defect, Subject, edges};
 use crate::base::{Error, Vec3};
 use crate::files::Stretch;

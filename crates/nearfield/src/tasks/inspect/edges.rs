@@ -7,7 +7,8 @@
 
 use foldhash::HashMap;
 
-use super::reading::{Reading, Skin};
+use super::reading::Reading;
+use super::skin::Skin;
 use crate::base::{Error, Vec3, median};
 use crate::index::MeshIndex;
 use crate::scan::centroid;

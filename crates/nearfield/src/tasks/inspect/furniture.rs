@@ -10,7 +10,7 @@ use std::ops::RangeInclusive;
 use super::assembly::{Assembly, Member, NO_PART};
 use super::building::scatter;
 use super::material::{Material, limits};
-use super::reading::{Built, Skin};
+use super::skin::{Built, Skin};
 use crate::base::{Bounds, Error, Vec3, median};
 use crate::index::{DistanceOptions, MeshIndex};
 use crate::scan::orientation::Sets;

@@ -9,7 +9,7 @@ use std::f64::consts::TAU;
 
 use nearfield_core::backend::NO_FACE;
 
-use super::reading::Skin;
+use super::skin::Skin;
 use crate::base::{Bounds, Error, Vec3};
 use crate::index::{DistanceOptions, MeshIndex};
 use crate::scan::centroid;

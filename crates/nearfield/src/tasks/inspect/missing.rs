@@ -1,7 +1,7 @@
 //! Finds the parts through whose place a scanner saw.
 
 use super::assembly::{Assembly, Member};
-use super::reading::Skin;
+use super::skin::Skin;
 use crate::base::{Error, Vec3, progress};
 use crate::index::{MeshIndex, area};
 use crate::scan::sight::Sight;

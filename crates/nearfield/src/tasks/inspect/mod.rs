@@ -1,7 +1,7 @@
 //! From a raw scan to a verdict on a part.
 //!
-//! `placing` finds the scan's unit and pose. `reading` measures each point against its own side,
-//! once `material` has told the part from its table and clamps. `defects` are found where the
+//! `placing` finds the scan's unit and pose. `skin` lays its surfels on the model, and `reading`
+//! measures each point against its own side, once `material` has told the part from its table and clamps. `defects` are found where the
 //! deviation, without the noise, exceeds the tolerance, and at the `edges` of thin walls that end
 //! too soon. `coverage` is what the scan has seen.
 //!
@@ -24,6 +24,7 @@ mod parts;
 mod placing;
 mod reading;
 mod section;
+mod skin;
 mod storeys;
 
 use std::ops::ControlFlow;
@@ -53,7 +54,8 @@ use crate::tasks::declared::{Output, results};
 use assembly::Assembly;
 use coverage::Coverage;
 use defects::Regions;
-use reading::{Built, Reading};
+use reading::Reading;
+use skin::Built;
 
 /// The share of the outer area that must be seen, unless another is asked for.
 const USUAL_COVERAGE: f64 = 0.45;
@@ -343,7 +345,8 @@ pub fn run(
     let tolerance = tolerance::in_unit(limits, options.tolerance_unit, pipeline.unit())?;
     let motion = placed.centred(&points, mesh, tolerance)?;
     points.transform(&motion);
-    let transform = model.stretch().undone_after(&start.then(&motion))?;
+    let centre = mesh.surface().bounds.centre();
+    let aligned_by = Vec3::from(motion.apply(centre.to_array())) - centre;
 
     progress::start_pass(if output.is_some() { 0.5 } else { 1.0 });
     let mut assembly = Assembly::new(mesh);
@@ -359,8 +362,10 @@ pub fn run(
         (mesh, &mut assembly),
         subject,
         tolerance,
-        placed.alignment.is_some(),
+        placed.alignment.is_some().then_some(aligned_by),
     )?;
+    let motion = motion.followed_by(&reading.recentred);
+    let transform = model.stretch().undone_after(&start.then(&motion))?;
     if MIN_TOLERANCE_IN_NOISES * reading.noise > tolerance.half_width() {
         let [noise, least] =
             [1.0, MIN_TOLERANCE_IN_NOISES].map(|by| rounded(by * reading.noise, 2));

@@ -8,7 +8,7 @@
 use nearfield_core::backend::NO_FACE;
 
 use super::assembly::{Assembly, Member, index_of};
-use super::reading::Skin;
+use super::skin::Skin;
 use crate::base::{Bounds, Error, Vec3, progress};
 use crate::device::Device;
 use crate::index::{DistanceOptions, FacingOptions, MeshIndex};
@@ -107,6 +107,38 @@ pub fn find(
         }
     }
     Ok(())
+}
+
+/// A shift of the scan that leaves fewer parts displaced, if there is one. An alignment goes by
+/// points, so one wall with a scanner on each side can outweigh two that are right. A tie goes to
+/// the shift that takes the scan back to where it lay before it was `moved`.
+pub fn recentring(
+    assembly: &Assembly,
+    skin: &Skin,
+    moved: Vec3,
+    tolerance: Tolerance,
+) -> Option<Vec3> {
+    let offsets = Vec::from_iter(assembly.offsets.iter().flatten().copied());
+    let in_place = assembly.in_place(skin, tolerance).into_iter().zip(&assembly.offsets);
+    let sample = |(own, _): (Vec<usize>, _)| scattered(&own, SEEDS);
+    let placed = Vec::from_iter(in_place.filter(|own| own.1.is_none()).map(sample));
+    let is_near = |a: Vec3, b: Vec3| (a - b).length() <= tolerance.half_width();
+    let gain = |offset: Vec3| {
+        let is_off = |&&own: &&usize| !tolerance.contains(-skin.contacts[own].front.dot(offset));
+        let is_lost = |surfels: &&Vec<usize>| surfels.iter().filter(is_off).count() >= MIN_SUPPORT;
+        let gained = offsets.iter().filter(|&&other| is_near(other, offset)).count();
+        let way = offset.unit_or_zero();
+        let goes_back = is_near(way * way.dot(moved), offset);
+        2 * (gained as i64 - placed.iter().filter(is_lost).count() as i64) + i64::from(goes_back)
+    };
+    let mut gains = Vec::from_iter(offsets.iter().map(|&offset| (gain(offset), offset)));
+    gains.sort_by_key(|own| -own.0);
+    let mut shift = Vec3::ZERO;
+    for (_, offset) in gains.into_iter().take_while(|own| own.0 > 0) {
+        let is_across = shift.unit_or_zero().dot(offset.unit_or_zero()).abs() < 0.1;
+        shift = if is_across { shift - offset } else { shift };
+    }
+    (shift != Vec3::ZERO).then_some(shift)
 }
 
 fn area<'a>(votes: impl IntoIterator<Item = &'a Vote>) -> f64 {
