@@ -46,7 +46,7 @@ impl Bodies {
         grow(&mut mesh.faces, faces.len())?;
         grow(&mut mesh.parts.list, 1)?;
         grow(counts, 1)?;
-        room::admit(part.name.len(), "the names of the parts")?;
+        room::admit(part.name.len(), "names").map_err(|_| room::too_large("parts"))?;
         mesh.vertices.extend_from_slice(vertices);
         mesh.faces.extend_from_slice(faces);
         parts::assign(&mut mesh.parts, mesh.faces.len(), counts.len() as u32)?;

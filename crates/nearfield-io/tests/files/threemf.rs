@@ -101,6 +101,34 @@ fn the_build_places_components_of_any_model_in_millimetres() {
 }
 
 #[test]
+fn a_mesh_without_a_name_of_its_own_takes_that_of_its_component() {
+    for (own, owner, expected) in [
+        ("", "arm (left)", "arm (left)"),
+        ("name='hand'", "arm (left)", "hand"),
+        ("name='body418'", "arm (left)(Default)Display State 1", "arm (left)"),
+        ("name='body418'", "arm", "body418"),
+    ] {
+        let outer = assembly(1, "<component objectid='2'/>");
+        let outer = outer.replace("<object ", &format!("<object name='{owner}' "));
+        let objects = tetrahedron(&format!("id='2' {own}")) + &outer;
+        assert_eq!(names(&read(&objects, ITEM).unwrap()), [expected]);
+    }
+}
+
+#[test]
+fn what_only_stands_in_for_slices_is_refused() {
+    let sliced = |resolution: &str, shells: usize| {
+        let own =
+            format!("id='1' xmlns:s='{SCHEMAS}/slice/2015/07' s:slicestackid='2' {resolution}");
+        read(&tetrahedra(&own, &vec![(0.0, 1.0); shells]), ITEM)
+    };
+    assert_fails(sliced("", 3), "needs the slice extension");
+    assert_fails(sliced("s:meshresolution='lowres'", 4), "needs the slice extension");
+    assert_eq!(sliced("", 4).unwrap().faces.len(), 16);
+    assert_eq!(sliced("s:meshresolution='fullres'", 3).unwrap().faces.len(), 12);
+}
+
+#[test]
 fn coordinates_keep_float64() {
     let far = 5_400_000.123_456_789;
     assert_eq!(read(&tetrahedra("id='1'", &[(far, 1.0)]), ITEM).unwrap().vertices[0], [far; 3]);
@@ -195,7 +223,10 @@ fn nesting_instancing_and_unpacking_have_limits() {
         read(&tower(65, 1), &format!("<item objectid='30'/>{ITEM}")),
         "nested over 64 deep",
     );
-    assert_fails(read(&tower(60, 10), ITEM), "the limits for a file of this size");
+    assert_fails(read(&tower(60, 10), ITEM), "over 1000000 objects, which is the limit");
+    let heavy = tetrahedra("id='6'", &[(0.0, 1.0); 30]);
+    let heavy = tower(5, 10).replace(&tetrahedron("id='6'"), &heavy);
+    assert_fails(read(&heavy, ITEM), "triangles, which is the limit for a file of its size");
     assert_fails(read(&assembly(1, "<component objectid='1'/>"), ITEM), "object 1 contains itself");
     assert_fails(read(&"<a>".repeat(100), ITEM), "the XML is nested over 64 deep");
     assert_fails(read(&" ".repeat(17 << 20), ITEM), "over 16 MiB long");

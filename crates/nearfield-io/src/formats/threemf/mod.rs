@@ -62,7 +62,7 @@ fn read_mesh(input: Input) -> Result<Mesh> {
         left_out: HashSet::new(),
         first_left_out: None,
     };
-    build.iter().try_for_each(|item| placer.place(0, item, &Transform::IDENTITY))?;
+    build.iter().try_for_each(|item| placer.place(0, item, &Transform::IDENTITY, None))?;
     placer.finish()
 }
 
@@ -169,14 +169,22 @@ impl Size {
         if objects == 0 {
             return Err(Fault::content("the build places no object"));
         }
-        if objects > MAX_PLACED || triangles > limit {
-            return Err(Fault::unsupported(format!(
-                "the build places {objects} objects with {triangles} triangles, and the limits for a \
-                 file of this size are {MAX_PLACED} and {limit}"
-            )));
-        }
-        Ok(())
+        let excess = if objects > MAX_PLACED {
+            format!("{MAX_PLACED} objects, which is the limit")
+        } else if triangles > limit {
+            format!("{limit} triangles, which is the limit for a file of its size")
+        } else {
+            return Ok(());
+        };
+        Err(Fault::unsupported(format!("the build places over {excess}")))
     }
+}
+
+/// SolidWorks calls a mesh `body418`, within an object such as `bracket(Default)Display State 1`.
+fn part_name<'a>(own: Option<&'a str>, owner: Option<&'a str>) -> Option<&'a str> {
+    let number = own.and_then(|name| name.strip_prefix("body")?.parse::<u64>().ok());
+    let component = owner.and_then(|name| name.rsplit_once('(')).map(|(name, _)| name.trim_end());
+    number.and(component).filter(|name| !name.is_empty()).or(own).or(owner)
 }
 
 struct Placer<'a> {
@@ -191,21 +199,28 @@ struct Placer<'a> {
 }
 
 impl Placer<'_> {
-    fn place(&mut self, from: usize, reference: &Reference, outer: &Transform) -> Result<()> {
+    /// `owner` is the name of the nearest object around this one that has any.
+    fn place(
+        &mut self,
+        from: usize,
+        reference: &Reference,
+        outer: &Transform,
+        owner: Option<&str>,
+    ) -> Result<()> {
         cancel::poll();
         let address = self.models.find(from, reference)?;
         let object = &self.models.list[address.0].objects[address.1];
         let transform = outer.after(&reference.transform);
-        let name = reference.name.as_ref().or(object.name.as_ref());
-        let part = Part::named(name.cloned().unwrap_or_else(|| object.id.to_string()));
+        let name = part_name(reference.name.as_deref().or(object.name.as_deref()), owner);
+        let part = Part::named(name.map_or_else(|| object.id.to_string(), String::from));
         let placed_before = self.placed;
         for component in &object.components {
-            self.place(address.0, component, &transform)?;
+            self.place(address.0, component, &transform, name)?;
         }
-        if (!object.faces.is_empty() || object.obstacle.is_some())
+        if (!object.faces.is_empty() || object.obstacle().is_some())
             && self.takes(&part, object, address)
         {
-            if let Some(extension) = &object.obstacle {
+            if let Some(extension) = object.obstacle() {
                 return Err(Fault::unsupported(format!(
                     "the shape of \"{}\" needs {extension}, which is not read; export it as a plain \
                      mesh, or leave it out with {}",

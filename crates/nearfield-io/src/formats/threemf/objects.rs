@@ -38,6 +38,8 @@ const SHAPING: [(&str, &str); 8] = [
 /// The elements with which those give an object another shape than its triangles.
 const SHAPES: [&str; 5] =
     ["beamlattice", "booleanshape", "displacementmesh", "levelset", "mirrormesh"];
+const SLICES: &str = "the slice extension";
+const BOX_TRIANGLES: usize = 12;
 const TYPES: [&str; 5] = ["model", "surface", "support", "solidsupport", "other"];
 const UNITS: [(&str, f64); 6] = [
     ("micron", 1e-3),
@@ -69,8 +71,10 @@ pub(super) struct Object {
     pub(super) components: Vec<Reference>,
     /// The names of the volumes that a slicer would subtract from it.
     pub(super) negatives: Vec<String>,
-    /// Why its triangles are not its shape, if they are not.
-    pub(super) obstacle: Option<String>,
+    /// The extension that gives it another shape than its triangles.
+    shaped_by: Option<String>,
+    /// Whether it has slices, and does not say that its mesh is the full one.
+    may_be_coarse: bool,
 }
 
 /// An item of the build, or a component.
@@ -157,12 +161,13 @@ impl Model {
         }
         let kind = tag.text("type")?.unwrap_or(TYPES[0].into());
         let known = TYPES.into_iter().find(|&known| known == kind.trim_ascii());
-        let is_coarse = tag.text_in(SLICE, "meshresolution")?.is_some_and(|it| it == "lowres");
+        let resolution = tag.text_in(SLICE, "meshresolution")?;
         let object = Object {
             id,
             name: tag.text("name")?.and_then(|name| name_of(&name)),
             kind: known.ok_or_else(|| tag.bad("type", Some(&kind)))?,
-            obstacle: is_coarse.then(|| "the slice extension".into()),
+            may_be_coarse: resolution.is_none() && tag.text_in(SLICE, "slicestackid")?.is_some(),
+            shaped_by: resolution.filter(|it| it == "lowres").map(|_| SLICES.into()),
             ..Object::default()
         };
         push(&mut self.objects, object)
@@ -170,6 +175,13 @@ impl Model {
 }
 
 impl Object {
+    /// Why its triangles are not its shape, if they are not. Some programs store just the box of
+    /// a sliced object, and do not say so.
+    pub(super) fn obstacle(&self) -> Option<&str> {
+        let is_box = self.may_be_coarse && self.faces.len() <= BOX_TRIANGLES;
+        self.shaped_by.as_deref().or(is_box.then_some(SLICES))
+    }
+
     fn add(&mut self, parent: Element, name: &str, tag: &Tag, scale: f64) -> Result<Element> {
         match (parent, name) {
             (Element::Vertices, "vertex") => {
@@ -195,7 +207,7 @@ impl Object {
             (Element::Mesh, "vertices") => return Ok(Element::Vertices),
             (Element::Mesh, "triangles") => return Ok(Element::Triangles),
             (Element::Object | Element::Mesh, "") if SHAPES.contains(&tag.name) => {
-                self.obstacle = Some(extension(tag.namespace));
+                self.shaped_by = Some(extension(tag.namespace));
             }
             // To pass over it would lose a piece, or renumber the vertices.
             (Element::Vertices | Element::Triangles | Element::Components, _)
