@@ -144,6 +144,19 @@ typedef struct nearfield_coordinate_options {
     bool as_stored;
 } nearfield_coordinate_options;
 
+// Chooses the parts of a mesh, and how finely its curved faces are cut. All zeros is the default.
+//
+// A pattern matches a part's name, type, GUID or storey in any case, and may hold `*` and `?`.
+typedef struct nearfield_model_options {
+    // Only the parts that match one of these patterns are read. NULL ends the list.
+    const char *const *parts;
+    // The parts that match one of these are left out. NULL ends the list.
+    const char *const *skip_parts;
+    // The farthest that a triangle may lie from its curved face, in millimetres for STEP and in
+    // metres for IFC. Zero stands for a ten-thousandth of the model's diagonal.
+    double tessellation;
+} nearfield_model_options;
+
 // What a file holds. The texts last as long as its handle.
 typedef struct nearfield_file_description {
     // Whether it is a mesh, and not a cloud.
@@ -159,6 +172,29 @@ typedef struct nearfield_file_description {
     // What the reader had to guess, to convert or to leave out, one warning a line.
     const char *warnings;
 } nearfield_file_description;
+
+// The parts of a file. `face_part` lasts as long as its handle.
+typedef struct nearfield_parts_description {
+    // The number of named parts. A cloud has none.
+    size_t parts;
+    // The number of each face's part, from 0; NULL if there are no parts.
+    const uint32_t *face_part;
+    // The farthest that a face lies from the curved surface that it was cut from, in the unit of
+    // the vertices; NaN if the file holds only triangles.
+    double tessellation;
+} nearfield_parts_description;
+
+// A solid, an element of a building, an object or a group. The texts last as long as its file.
+typedef struct nearfield_part {
+    // Its name. Several parts may share one.
+    const char *name;
+    // The type of an IFC element, such as "IfcWall", or an empty text.
+    const char *type;
+    // The GUID of an IFC element, or an empty text.
+    const char *guid;
+    // The storey of an IFC element, or an empty text.
+    const char *storey;
+} nearfield_part;
 
 // A value for each point of a file. The name and the values last as long as its handle.
 typedef struct nearfield_attribute {
@@ -457,6 +493,13 @@ nearfield_status nearfield_read_with(const char *path,
                                      const struct nearfield_coordinate_options *coordinates,
                                      struct nearfield_file **out);
 
+// `nearfield_read_with`, with a choice of a mesh's parts and of its tessellation. `model` may be NULL.
+nearfield_status nearfield_read_model(const char *path,
+                                      const struct nearfield_text_options *text,
+                                      const struct nearfield_coordinate_options *coordinates,
+                                      const struct nearfield_model_options *model,
+                                      struct nearfield_file **out);
+
 // Describes a file.
 nearfield_status nearfield_file_describe(const struct nearfield_file *file,
                                          struct nearfield_file_description *out);
@@ -464,6 +507,15 @@ nearfield_status nearfield_file_describe(const struct nearfield_file *file,
 // Describes a file's units, its withheld points and its scanners.
 nearfield_status nearfield_file_describe_coordinates(const struct nearfield_file *file,
                                                      struct nearfield_coordinates_description *out);
+
+// Describes the parts and the tessellation of a file's mesh.
+nearfield_status nearfield_file_describe_parts(const struct nearfield_file *file,
+                                               struct nearfield_parts_description *out);
+
+// One of the parts of a file's mesh, by its number from 0.
+nearfield_status nearfield_file_part(const struct nearfield_file *file,
+                                     size_t number,
+                                     struct nearfield_part *out);
 
 // Copies the points or vertices, and the faces. Both have 3 columns.
 nearfield_status nearfield_file_copy(const struct nearfield_file *file,
