@@ -1,6 +1,7 @@
 """The parts and the tessellation of a mesh, from its file to an index, a task and a pickle."""
 
 import pickle
+import zipfile
 from dataclasses import replace
 from pathlib import Path
 
@@ -76,6 +77,38 @@ def test_parts_that_a_user_gives_are_written(tmp_path):
     assert not mesh.parts_are_bodies
     with pytest.warns(nf.FileWarning, match="2 rows for 1 faces"):
         assert nf.MeshIndex(replace(mesh, faces=mesh.faces[:1])).parts == []
+
+
+def test_a_group_within_another_is_a_cavity_but_a_body_is_not(tmp_path):
+    corners = np.r_[np.zeros((1, 3)), np.eye(3)]
+    outwards = np.array([[0, 2, 1], [0, 1, 3], [0, 3, 2], [1, 2, 3]])
+    shells = {"outer": (8 * corners, outwards), "inner": (1 + 2 * corners, outwards[:, ::-1])}
+    points = [[1.25, 1.5, 1.5], [0.25, 1.5, 1.5]]
+
+    def rows(form, values):
+        return "".join(form % tuple(np.ravel(row)) for row in values)
+
+    facet = "facet\n" + 3 * "vertex %g %g %g\n" + "endfacet\n"
+    solids = (f"solid {name}\n{rows(facet, v[f])}endsolid\n" for name, (v, f) in shells.items())
+    (tmp_path / "two.stl").write_text("".join(solids))
+    for name in ("two.obj", "two.glb", "two.ply"):
+        nf.write(tmp_path / name, nf.read(tmp_path / "two.stl"))
+    for path in tmp_path.iterdir():
+        index = nf.MeshIndex(path)
+        assert (index.parts, index.distance(points).tolist()) == (list(shells), [0.25, -0.25])
+
+    vertex, triangle = "<vertex x='%g' y='%g' z='%g'/>", "<triangle v1='%d' v2='%d' v3='%d'/>"
+    objects = "".join(
+        f"<object id='{number}'><mesh><vertices>{rows(vertex, v)}</vertices>"
+        f"<triangles>{rows(triangle, f)}</triangles></mesh></object>"
+        for number, (v, f) in enumerate(shells.values(), 1)
+    )
+    build = "<build><item objectid='1'/><item objectid='2'/></build>"
+    start = "Target='/a.model' Type='http://schemas.microsoft.com/3dmanufacturing/2013/01/3dmodel'"
+    with zipfile.ZipFile(tmp_path / "two.3mf", "w") as archive:
+        archive.writestr("_rels/.rels", f"<Relationships><Relationship {start}/></Relationships>")
+        archive.writestr("a.model", f"<model><resources>{objects}</resources>{build}</model>")
+    assert nf.MeshIndex(tmp_path / "two.3mf").distance(points).tolist() == [-0.25, -0.25]
 
 
 def test_pickles_keep_parts():

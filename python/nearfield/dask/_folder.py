@@ -136,7 +136,7 @@ def measure_folder(
 def _for_tolerance(
     choice: Choice, reference: Shared, limits: tuple[float, float] | None, conversion: Conversion
 ) -> Choice:
-    """With the tessellation that a model's file gets for the tolerance, in the unit of that file."""
+    """With the tessellation that a model's file gets for the tolerance, in its own unit."""
     if reference.path is None or not _nearfield.is_model(reference.path):
         return choice._replace(tessellation=None)
     if choice.tessellation is not None or limits is None:

@@ -82,10 +82,9 @@ def merged(
         check = replace(check, passed=False)
     outputs = {entry.tile: entry.output for entry in entries if entry.tile in done}
     notes = list(dict.fromkeys(note for summary in done.values() for note in summary["warnings"]))
-    counts = skipped, beyond, boundary
     tessellation = max((own.get("tessellation") or 0 for own in done.values()), default=0) or None
     others = outputs, resumed, failed, notes, unit, sum(crossed), tessellation
-    return FolderDeviation(Statistics._of(total), check, *counts, *others)
+    return FolderDeviation(Statistics._of(total), check, skipped, beyond, boundary, *others)
 
 
 def warn_of(result: FolderDeviation) -> None:
