@@ -145,8 +145,9 @@ fn tidy(text: &[u8]) -> Vec<u8> {
         };
         owed_breaks += breaks(&rest[..length]);
         rest = &rest[length..];
+        let ends_word = |byte| is_in_word(byte) || matches!(byte, b'\n' | b'\r');
         let splits_word =
-            tidied.last().is_some_and(is_in_word) && rest.first().is_some_and(is_in_word);
+            tidied.last().is_some_and(is_in_word) && rest.first().is_some_and(ends_word);
         if !splits_word && !rest.starts_with(b"'") {
             tidied.resize(tidied.len() + std::mem::take(&mut owed_breaks), b'\n');
         }
