@@ -192,7 +192,9 @@ impl<'a> Reader<'a> {
                     let used = used.expect("ORIENTED_EDGE")?;
                     Ok((self.edge(used.link(3)?, units)?, used.flag(4)?))
                 });
-                uses.collect::<Decoded<Vec<_>>>()?
+                let uses = uses.collect::<Decoded<Vec<_>>>()?;
+                self.mend_ends(&uses);
+                uses
             }
             "POLY_LOOP" => {
                 let points = entity.links(1)?;
@@ -206,6 +208,23 @@ impl<'a> Reader<'a> {
             vertices.extend([self.brep.edges[id].start, self.brep.edges[id].end].map(Vec3::from));
         }
         if edges.is_empty() { Err(entity.flaw("is an empty loop")) } else { Ok(Loop::Edges(edges)) }
+    }
+
+    /// Some exporters give an edge its vertices in the wrong order, which its neighbours then show.
+    fn mend_ends(&mut self, uses: &[(u64, bool)]) {
+        for (at, &(id, _)) in uses.iter().enumerate().filter(|_| uses.len() > 2) {
+            let [before, own, after] = [at + uses.len() - 1, at, at + 1].map(|at| {
+                let (id, is_along) = uses[at % uses.len()];
+                let Edge { start, end, .. } = self.brep.edges[&id];
+                if is_along { [start, end] } else { [end, start] }
+            });
+            if !before.contains(&own[0]) && before.contains(&own[1]) && after.contains(&own[0]) {
+                self.brep
+                    .edges
+                    .entry(id)
+                    .and_modify(|it| std::mem::swap(&mut it.start, &mut it.end));
+            }
+        }
     }
 
     fn edge(&mut self, entity: Entity<'_>, units: Units) -> Decoded<u64> {

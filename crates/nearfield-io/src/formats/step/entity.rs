@@ -27,7 +27,7 @@ impl Flaw {
         use stepmesh::Error::{Invalid, Unsupported};
         match error {
             Unsupported { entity, id } => {
-                Self::new(id, format!("is a {entity}, which is not read"))
+                Self::new(id, format!("is {}, which is not read", one(&entity)))
             }
             Invalid { id, msg } if id != 0 => Self::new(id, format!("is malformed: {msg}")),
             other => Self::new(id, format!("is malformed: {other}")),
@@ -78,7 +78,8 @@ impl<'a> Entity<'a> {
     }
 
     pub(super) fn expect(self, kind: &str) -> Decoded<Self> {
-        self.as_a(kind).ok_or_else(|| self.flaw(format!("is a {}, not a {kind}", self.kind())))
+        self.as_a(kind)
+            .ok_or_else(|| self.flaw(format!("is {}, not {}", one(self.kind()), one(kind))))
     }
 
     /// The record that starts with the attributes of this supertype.
@@ -91,11 +92,11 @@ impl<'a> Entity<'a> {
     }
 
     pub(super) fn unread(self) -> Flaw {
-        self.flaw(format!("is a {}, which is not read", self.kind()))
+        self.flaw(format!("is {}, which is not read", one(self.kind())))
     }
 
     pub(super) fn lacks(self, what: &str, at: usize) -> Flaw {
-        self.flaw(format!("is a {} whose attribute {} is not {what}", self.kind(), at + 1))
+        self.flaw(format!("is {} whose attribute {} is not {what}", one(self.kind()), at + 1))
     }
 
     pub(super) fn attributes(self) -> &'a [Value] {
@@ -271,6 +272,11 @@ impl<'a> Entity<'a> {
         }
         Err(self.flaw("is a unit that is defined by itself"))
     }
+}
+
+/// A type with its article.
+fn one(kind: &str) -> String {
+    format!("{} {kind}", if kind.starts_with(['A', 'E', 'I', 'O']) { "an" } else { "a" })
 }
 
 pub(super) fn number(value: &Value) -> Option<f64> {

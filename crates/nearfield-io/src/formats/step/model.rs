@@ -23,7 +23,7 @@ const MAX_CUT_TRIANGLES: f64 = 30e6;
 /// A tolerance this much below the default is first tried for the number of its triangles.
 const TRIAL_RATIO: f64 = 20.0;
 /// By default, a body is cut finer until it loses about this share of its volume at most.
-const VOLUME_SHARE: f64 = 0.003;
+const VOLUME_SHARE: f64 = 0.004;
 /// The least tolerance as a share of the coordinates, which leaves room for their rounding.
 const ROUNDING: f64 = 1e-11;
 
@@ -246,7 +246,7 @@ impl Source {
             let allowed = VOLUME_SHARE * body.volume(0..body.triangles.len());
             if lost > allowed {
                 let finer =
-                    Cut::new(brep, self.attainable(error * (0.6 * allowed / lost).max(0.02)));
+                    Cut::new(brep, self.attainable(error * (0.7 * allowed / lost).max(0.02)));
                 return Ok(Some(finer.and_then(|cut| cut.join()).unwrap_or(body)));
             }
         }

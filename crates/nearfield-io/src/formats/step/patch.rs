@@ -18,6 +18,8 @@ use super::ring::{Node, Ring, Side, corners};
 pub(super) const TRIANGLE_BYTES: usize = 160;
 /// Scaled parameters are rounded to multiples of this, so that noise makes no slivers.
 const RESOLUTION: f64 = 1.0 / (1u64 << 32) as f64;
+/// Takes the corners of cells, and the samples of arcs, off common circles, whose exact test is slow.
+const SHEAR: f64 = 1.0 / 256.0;
 /// A triangle that is less than this many cells long, or this flat, is not refined.
 const MIN_CELLS: f64 = 1e-3;
 /// The most corners of a gap in the boundary that is stitched.
@@ -115,12 +117,13 @@ fn key(ends: [FixedVertexHandle; 2]) -> [usize; 2] {
 
 impl Mesher<'_> {
     fn position(&self, uv: Uv) -> Point2<f64> {
-        let scaled = |axis: usize| (uv[axis] - self.origin[axis]) * self.scale[axis];
-        [0, 1].map(|axis| (scaled(axis) / RESOLUTION).round() * RESOLUTION + 0.0).into()
+        let [x, y] = [0, 1].map(|axis| (uv[axis] - self.origin[axis]) * self.scale[axis]);
+        [x + SHEAR * y, y].map(|it| (it / RESOLUTION).round() * RESOLUTION + 0.0).into()
     }
 
     fn parameters(&self, position: Point2<f64>) -> Uv {
-        [self.origin[0] + position.x / self.scale[0], self.origin[1] + position.y / self.scale[1]]
+        let scaled = [position.x - SHEAR * position.y, position.y];
+        [0, 1].map(|axis| self.origin[axis] + scaled[axis] / self.scale[axis])
     }
 
     fn add_inner_site(&mut self, uv: Uv) {

@@ -20,9 +20,10 @@ use crate::formats::model::guarded;
 const PLANNING_ROUNDS: u32 = 4;
 /// ...and in so many afterwards, where they cross or leave a triangle too far from the surface.
 const MAX_ROUNDS: u32 = 9;
-/// An edge may miss its face by this share of the body's diagonal, or by so many millimetres.
-/// More is no modelling tolerance, but a fault.
-const MAX_GAP: (f64, f64) = (0.005, 0.02);
+/// An edge may miss its face by so many millimetres, or else by the nearest of these shares of the
+/// body's diagonal. More is no modelling tolerance, but a fault.
+const MAX_GAP: f64 = 0.1;
+const MAX_GAP_SHARES: [f64; 2] = [0.005, 0.05];
 
 /// A body whose faces are cut, and not yet joined.
 pub(super) struct Cut<'a> {
@@ -85,7 +86,8 @@ impl<'a> Cut<'a> {
     pub(super) fn new(brep: &'a Brep, tolerance: f64) -> Decoded<Self> {
         let mut polylines = sample_edges(brep, tolerance)?;
         let bounds = Bounds::around(polylines.values().flat_map(|it| it.points.iter().copied()));
-        let max_gap = (MAX_GAP.0 * bounds.size().length()).max(MAX_GAP.1);
+        let [least, most] = MAX_GAP_SHARES.map(|share| share * bounds.size().length());
+        let max_gap = MAX_GAP.min(most).max(least);
         let mut patches: Vec<Option<Patch>> = brep.faces.iter().map(|_| None).collect();
         for round in 0..=MAX_ROUNDS {
             let stale =

@@ -152,6 +152,15 @@ fn a_void_is_hollow_whichever_way_the_shells_face() {
 }
 
 #[test]
+fn a_void_outside_its_solid_is_a_further_lump() {
+    let mut file = File::default();
+    let [outer, lump] =
+        [file.cube_faces(0.0, 3.0), file.cube_faces(6.0, 4.0)].map(|it| file.shell(&it));
+    let solid = file.add(format!("BREP_WITH_VOIDS('',{outer},({lump}))"));
+    assert!((extents(&read(file.with_part(&[&solid])))[0].volume - 35.0).abs() < 1e-9);
+}
+
+#[test]
 fn a_bad_solid_is_named_and_stops_the_job_unless_it_is_left_out() {
     type Maker = fn(&mut File) -> String;
     let cases: [(Maker, &str); 5] = [
