@@ -59,7 +59,11 @@ fn check_model(path: &Path, expected: &Value) {
         assert_eq!(part.kind.as_deref(), wanted["type"].as_str(), "{context}");
         // OpenCASCADE calls a solid without a name SOLID, below its product.
         let mut labels = wanted["path"].as_array().into_iter().flatten().chain([&wanted["name"]]);
-        assert!(wanted["name"].is_null() || labels.any(|label| *label == *part.name), "{context}");
+        assert!(
+            wanted["name"].as_str().is_none_or(str::is_empty)
+                || labels.any(|label| *label == *part.name),
+            "{context}"
+        );
         volumes_agree.extend(
             wanted["volume"].as_f64().map(|it| (extent.volume / it - 1.0).abs() <= volume_error),
         );

@@ -75,9 +75,11 @@ impl Profile {
 
 /// The direction halfway between the two that are farthest apart, of vectors in the xy plane.
 fn bisector<const N: usize>(vectors: &[Vec3; N]) -> Vec3 {
-    let mean = vectors.iter().fold(Vec3::ZERO, |sum, &vector| sum + vector).unit_or_zero();
-    let (mut left, mut right) = (mean, mean);
-    for direction in vectors.map(Vec3::unit_or_zero) {
+    let sum = vectors.iter().fold(Vec3::ZERO, |sum, &vector| sum + vector);
+    let (mut left, mut right) = (sum.unit_or_zero(), sum.unit_or_zero());
+    // The direction of a corner at a pole is only noise.
+    let clear = vectors.iter().filter(|vector| vector.length_sq() > 1e-8 * sum.length_sq());
+    for direction in clear.map(|vector| vector.unit_or_zero()) {
         if left.cross(direction).z > 0.0 {
             left = direction;
         } else if right.cross(direction).z < 0.0 {

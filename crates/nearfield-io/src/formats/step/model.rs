@@ -208,11 +208,8 @@ impl Source {
         let wires = Bounds::around(points.iter().copied());
         let hull = brep.faces.iter().fold(wires, |all, face| all.union(bulge(&face.surface)));
         if points.is_empty() || hull.size().length() > 1.25 * wires.size().length() {
-            let size = if points.is_empty() {
-                hull.size().length()
-            } else {
-                wires.size().length().max(0.1 * hull.size().length())
-            };
+            let known = if points.is_empty() { 0.0 } else { wires.size().length() };
+            let size = known.max(0.1 * hull.size().length());
             match Cut::new(&brep, 0.01 * size).and_then(|cut| cut.join()) {
                 Ok(rough) => points.extend(rough.vertices),
                 Err(flaw) if points.is_empty() => return Err(flaw),

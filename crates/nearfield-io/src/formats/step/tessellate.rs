@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, HashMap};
 use nearfield_core::geometry::{Bounds, Vec3};
 use nearfield_core::runtime::cancel;
 use nearfield_core::runtime::parallel::*;
-use stepmesh::internals::{Face, Surface};
+use stepmesh::internals::{Face, Loop, Surface};
 
 use super::body::{Body, Welder};
 use super::brep::{Brep, Role, edges_of};
@@ -37,11 +37,18 @@ pub(super) fn attempt<T>(id: u64, work: impl FnOnce() -> Decoded<T>) -> Decoded<
     guarded(work).map_err(|it| Flaw::new(id, format!("cannot be tessellated: {it}")))?
 }
 
-/// Points along the edges, near enough to give the size of the body.
+/// Points along the edges and at lone vertices, near enough to give the size of the body.
 pub(super) fn wireframe(brep: &Brep) -> Decoded<Vec<Vec3>> {
     let mut points = Vec::new();
     for (&id, edge) in &brep.edges {
         points.extend(attempt(id, || Ok(Polyline::of(edge, f64::MAX, 0.2)))?.points);
+    }
+    for (bound, _) in brep.faces.iter().flat_map(|face| &face.loops) {
+        points.extend(if let Loop::Vertex(point) = *bound {
+            Some(Vec3::from(point))
+        } else {
+            None
+        });
     }
     Ok(points)
 }

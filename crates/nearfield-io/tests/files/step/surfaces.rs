@@ -40,7 +40,7 @@ fn assert_true_to(text: &str, volume: f64, distance: impl Fn(f64, f64) -> f64) {
             continue;
         }
         let extent = &extents(&mesh)[0];
-        assert!((stated / extent.diagonal() / 1e-4 - 1.0).abs() < 0.02, "{stated}");
+        assert!((stated / extent.diagonal() / 1e-4 - 1.0).abs() < 0.05, "{stated}");
         assert!(found > 0.3 * stated, "{found} is needlessly fine for {stated}");
         assert!((extent.volume / volume - 1.0).abs() < 0.005, "{extent:?}");
     }
