@@ -23,6 +23,8 @@ pub(super) struct Dialect {
 }
 
 pub(super) const IFC: Dialect = Dialect { name: "IFC", suffixes: &[".ifc"], is_ifc: true };
+pub(super) const STEP: Dialect =
+    Dialect { name: "STEP", suffixes: &[".stp", ".step", ".p21"], is_ifc: false };
 
 impl Dialect {
     fn names(&self, member: &[u8]) -> bool {

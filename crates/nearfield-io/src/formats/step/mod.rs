@@ -28,6 +28,7 @@ mod triangles;
 
 use nearfield_core::runtime::threads::Threads;
 
+use super::exchange::STEP;
 use super::{Head, MeshReader, OpenCloud};
 use crate::{Fault, Input, Mesh, Metadata, Result, Unit};
 use text::Text;
@@ -36,7 +37,7 @@ pub(super) const EXTENSIONS: &[&str] = &["step", "stp", "stpz"];
 pub(super) const MESH: MeshReader = MeshReader { has_faces: |_| Ok(true), read_mesh };
 
 pub(super) fn recognises(head: &Head) -> bool {
-    text::is_step(head.bytes) || text::is_zipped(head.bytes)
+    STEP.recognises(head.bytes)
 }
 
 pub(super) fn open(input: Input) -> Result<OpenCloud> {
@@ -46,7 +47,7 @@ pub(super) fn open(input: Input) -> Result<OpenCloud> {
 
 fn read_mesh(input: Input) -> Result<Mesh> {
     let options = input.model.clone();
-    let text = Text::read(input)?;
+    let text = Text(STEP.read(input)?);
     let read = || model::read(&text, &options);
     // Only the workers of one of our pools can be cancelled.
     match rayon::current_thread_index() {

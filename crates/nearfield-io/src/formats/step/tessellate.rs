@@ -115,6 +115,10 @@ impl<'a> Cut<'a> {
             });
             for outcome in cut.collect::<Vec<_>>() {
                 let (at, patch) = outcome?;
+                // No finer chords would part edges that overlap by so much.
+                if patch.gap > max_gap + 4.0 * tolerance {
+                    return Err(tangled(brep.faces[at].id));
+                }
                 splits.add(&patch.splits);
                 patches[at] = Some(patch);
             }

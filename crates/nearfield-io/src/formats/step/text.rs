@@ -1,73 +1,20 @@
-//! The text of a file: unpacked, brought into the form that the parser takes, and parsed.
-
-use std::io::{BufReader, Read};
+//! The text of a file: parsed, and searched for the line of a fault.
 
 use memchr::{memchr_iter, memmem};
-use nearfield_core::runtime::cancel;
-use nearfield_core::runtime::shortage::grow;
 use stepmesh::p21::{self, Exchange};
 
 use super::entity::Flaw;
 use crate::formats::model::guarded;
-use crate::{Fault, Input, Place, Result, room};
+use crate::{Fault, Place, Result, room};
 
-const ZIP_SIGNATURE: &[u8] = b"PK\x03\x04";
-const BLOCK_BYTES: usize = 1 << 18;
-/// STEP packs to about a tenth. An archive that unpacks to more than this multiple is refused.
-const MAX_ZIP_RATIO: u64 = 200;
 /// The parser's memory for each instance, and for each value in one.
 const INSTANCE_BYTES: usize = 600;
 const VALUE_BYTES: usize = 64;
 
-fn is_step_name(name: &[u8]) -> bool {
-    let name = name.to_ascii_lowercase();
-    !name.starts_with(b"__macosx/")
-        && [&b".stp"[..], b".step", b".p21"].iter().any(|it| name.ends_with(it))
-}
-
-/// Whether these bytes start a zip archive whose first member is a STEP file.
-pub(super) fn is_zipped(start: &[u8]) -> bool {
-    let Some(&[low, high]) = start.get(26..28) else { return false };
-    let name = start.get(30..30 + usize::from(u16::from_le_bytes([low, high])));
-    start.starts_with(ZIP_SIGNATURE) && name.is_some_and(is_step_name)
-}
-
-/// Whether these bytes start an exchange file whose schema is not IFC.
-pub(super) fn is_step(start: &[u8]) -> bool {
-    let mut rest = start.trim_ascii_start();
-    while let Some(end) = rest.starts_with(b"/*").then(|| memmem::find(rest, b"*/")).flatten() {
-        rest = rest[end + 2..].trim_ascii_start();
-    }
-    if !rest.get(..12).is_some_and(|word| word.eq_ignore_ascii_case(b"ISO-10303-21")) {
-        return false;
-    }
-    let header = rest.to_ascii_uppercase();
-    let schema = memmem::rfind(&header, b"FILE_SCHEMA")
-        .and_then(|at| header[at..].split(|&byte| byte == b'\'').nth(1));
-    !schema.is_some_and(|schema| schema.trim_ascii_start().starts_with(b"IFC"))
-}
-
 /// The text of a file, as UTF-8, with its entities on the lines that they have there.
-pub(super) struct Text(Vec<u8>);
+pub(super) struct Text(pub(super) Vec<u8>);
 
 impl Text {
-    pub(super) fn read(mut input: Input) -> Result<Self> {
-        let mut bytes = Vec::new();
-        if input.peek(ZIP_SIGNATURE.len())? == ZIP_SIGNATURE {
-            unzip(input, &mut bytes)?;
-        } else {
-            while let count @ 1.. = input.peek(BLOCK_BYTES)?.len() {
-                append(&mut bytes, input.take(count)?)?;
-            }
-        }
-        room::admit(3 * bytes.len(), "the characters of the file")?;
-        // The standard has escapes for all but ASCII, and programs write their code page anyway.
-        Ok(Self(match std::str::from_utf8(&bytes) {
-            Ok(_) => tidy(&bytes),
-            Err(_) => tidy(encoding_rs::WINDOWS_1252.decode(&bytes).0.as_bytes()),
-        }))
-    }
-
     pub(super) fn parse(&self) -> Result<Exchange> {
         let count = |byte| memchr_iter(byte, &self.0).count();
         let bytes = INSTANCE_BYTES * count(b'=') + VALUE_BYTES * (count(b',') + 3 * count(b'('));
@@ -104,107 +51,4 @@ impl Text {
             None => fault,
         }
     }
-}
-
-fn append(bytes: &mut Vec<u8>, block: &[u8]) -> Result<()> {
-    cancel::poll();
-    grow(bytes, block.len())?;
-    bytes.extend_from_slice(block);
-    Ok(())
-}
-
-fn unzip(input: Input, bytes: &mut Vec<u8>) -> Result<()> {
-    let damaged = |error: &dyn std::fmt::Display| {
-        Fault::content(format!("the archive is cut short or damaged: {error}"))
-    };
-    let (file, length) = input.into_file()?;
-    let mut archive = zip::ZipArchive::new(BufReader::new(file)).map_err(|it| damaged(&it))?;
-    let count = archive.len();
-    let is_model = |&at: &usize| {
-        count == 1 || archive.by_index_raw(at).is_ok_and(|member| is_step_name(member.name_raw()))
-    };
-    let models: Vec<_> = (0..count).filter(is_model).collect();
-    let [at] = models[..] else {
-        let cause = format!("the archive holds {} STEP files, not one; unpack it", models.len());
-        return Err(Fault::unsupported(cause));
-    };
-    let mut member = archive.by_index(at).map_err(|it| damaged(&it))?;
-    let mut block = vec![0; BLOCK_BYTES];
-    while let count @ 1.. = member.read(&mut block).map_err(|it| damaged(&it))? {
-        append(bytes, &block[..count])?;
-        if bytes.len() as u64 > MAX_ZIP_RATIO * length {
-            let cause = format!("the archive unpacks to over {MAX_ZIP_RATIO} times its size");
-            return Err(Fault::content(cause));
-        }
-    }
-    Ok(())
-}
-
-/// Moves line breaks out of words and strings, where the standard allows them and the parser does
-/// not, and makes each a line feed.
-fn tidy(text: &[u8]) -> Vec<u8> {
-    let is_in_word = |byte: &u8| byte.is_ascii_alphanumeric() || b"_#.+-".contains(byte);
-    let breaks = |text: &[u8]| {
-        let ends = memchr::memchr2_iter(b'\n', b'\r', text);
-        ends.filter(|&at| !text[at..].starts_with(b"\r\n")).count()
-    };
-    let is_break = |byte: &&u8| matches!(byte, b'\n' | b'\r');
-    let mut tidied = Vec::with_capacity(text.len());
-    let mut owed_breaks = 0;
-    let mut rest = text;
-    while let Some(&first) = rest.first() {
-        let length = match first {
-            b'\'' => {
-                let end = memchr::memchr(b'\'', &rest[1..]).map_or(rest.len(), |at| at + 2);
-                let string: Vec<_> =
-                    rest[..end].iter().filter(|it| !is_break(it)).copied().collect();
-                push_string(&string, &mut tidied);
-                end
-            }
-            b'/' if rest.starts_with(b"/*") => {
-                memmem::find(&rest[2..], b"*/").map_or(rest.len(), |at| at + 4)
-            }
-            b'\n' | b'\r' => rest.iter().take_while(is_break).count(),
-            _ => {
-                let plain = rest[1..].iter().take_while(|byte| !b"'/\n\r".contains(byte));
-                let length = 1 + plain.count();
-                tidied.extend_from_slice(&rest[..length]);
-                length
-            }
-        };
-        owed_breaks += breaks(&rest[..length]);
-        rest = &rest[length..];
-        let ends_word = |byte| is_in_word(byte) || matches!(byte, b'\n' | b'\r');
-        let splits_word =
-            tidied.last().is_some_and(is_in_word) && rest.first().is_some_and(ends_word);
-        if !splits_word && !rest.starts_with(b"'") {
-            tidied.resize(tidied.len() + std::mem::take(&mut owed_breaks), b'\n');
-        }
-    }
-    tidied
-}
-
-/// Copies a string, and escapes the backslashes that start no escape, as in a Windows path.
-fn push_string(mut string: &[u8], to: &mut Vec<u8>) {
-    while let Some(at) = memchr::memchr(b'\\', string) {
-        let digits = |text: &[u8]| text.iter().take_while(|it| it.is_ascii_hexdigit()).count();
-        let escape = match &string[at + 1..] {
-            [b'\\', ..] => 2,
-            [b'X', b'\\', rest @ ..] if digits(rest) >= 2 => 5,
-            [b'X', width @ (b'2' | b'4'), b'\\', rest @ ..]
-                if digits(rest).is_multiple_of(2 * usize::from(width - b'0'))
-                    && rest[digits(rest)..].starts_with(b"\\X0\\") =>
-            {
-                8 + digits(rest)
-            }
-            [b'S', b'\\', b' '..=b'&' | b'('..=b'~', ..] | [b'P', b'A'..=b'I', b'\\', ..] => 4,
-            _ => 1,
-        };
-        to.extend_from_slice(&string[..at + escape]);
-        if escape == 1 {
-            to.push(b'\\');
-        }
-        string = &string[at + escape..];
-    }
-    to.extend_from_slice(string);
 }
