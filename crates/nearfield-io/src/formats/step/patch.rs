@@ -1,6 +1,7 @@
 //! The triangles of one face: a constrained Delaunay triangulation of its parameters, scaled by its
 //! curvature, and refined until each triangle is near the surface.
 
+use std::cmp::Reverse;
 use std::collections::{BTreeMap, HashMap, VecDeque};
 
 use nearfield_core::geometry::Vec3;
@@ -160,7 +161,7 @@ impl Mesher<'_> {
                         vertex,
                     });
                 }
-                FixedVertexHandle::from_index(at)
+                at
             }));
         }
         let mut is_simple = self.sites.len() == segments.len();
@@ -169,7 +170,8 @@ impl Mesher<'_> {
                 self.add_inner_site(uv);
             }
         }
-        self.cdt = ConstrainedDelaunayTriangulation::bulk_load_cdt(positions, Vec::new()).ok()?;
+        let handles = self.insert_all(&positions)?;
+        let constraints = Vec::from_iter(constraints.iter().map(|ends| ends.map(|at| handles[at])));
         self.segments = constraints.iter().map(|&ends| key(ends)).zip(segments).collect();
         for (at, &[from, to]) in constraints.iter().enumerate().filter(|it| it.1[0] != it.1[1]) {
             if at.is_multiple_of(1 << 10) {
@@ -186,6 +188,22 @@ impl Mesher<'_> {
             }
         }
         Some(is_simple)
+    }
+
+    /// Inserts the sites from coarse to fine: every other one comes last. In their own order, or in
+    /// that of a sweep, the two rows of a cylinder take quadratic time.
+    fn insert_all(&mut self, positions: &[Point2<f64>]) -> Option<Vec<FixedVertexHandle>> {
+        let mut order = Vec::from_iter(0..positions.len());
+        order.sort_by_key(|at| Reverse(at.trailing_zeros()));
+        self.sites = order.iter().map(|&at| self.sites[at]).collect();
+        let mut handles = vec![FixedVertexHandle::from_index(0); positions.len()];
+        for (count, &at) in order.iter().enumerate() {
+            if count.is_multiple_of(1 << 14) {
+                cancel::checkpoint();
+            }
+            handles[at] = self.cdt.insert(positions[at]).ok()?;
+        }
+        Some(handles)
     }
 
     /// Adds a segment that crosses others, and asks for the longer of each pair to be halved.
