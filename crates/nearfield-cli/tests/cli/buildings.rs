@@ -178,6 +178,21 @@ fn the_groups_of_a_mesh_and_the_stations_of_a_scan_serve_as_well() {
 }
 
 #[test]
+fn a_zone_is_air() {
+    let folder = folder(&scan(0.0, &[KITCHEN], &STATIONS));
+    let as_zone = |line: &str| match line.contains("Study") {
+        true => line.replace("IFCWALL", "IFCSPATIALZONE") + "\n",
+        false => format!("{line}\n"),
+    };
+    folder.write("own.ifc", String::from_iter(folder.read("office.ifc").lines().map(as_zone)));
+    let found = inspect(&folder, &format!("own.ifc --no-align{}", viewpoints(&STATIONS)));
+    assert_eq!(
+        (found["parts"].as_array().unwrap().len(), &found["verdict"]),
+        (7, &"passed".into())
+    );
+}
+
+#[test]
 fn names_stay_text_in_the_table_and_the_report() {
     let folder = folder(&faulty());
     folder.write("own.ifc", folder.read("office.ifc").replace("Study partition", "=1+<b>,\"A\""));

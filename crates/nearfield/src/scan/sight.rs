@@ -91,14 +91,14 @@ impl<'a> Sight<'a> {
         stations
     }
 
-    /// Whether a station saw, through each place, a surface that is over `margin` behind it. A ray
-    /// with no return shows nothing, as a dark surface gives none either.
-    pub fn sees_through(
+    /// What a station saw through each place, if that is over `margin` behind it. A ray with no
+    /// return shows nothing, as a dark surface gives none either.
+    pub fn seen_through(
         &self,
         station: &Station,
         places: &[Vec3],
         margin: f64,
-    ) -> Result<Vec<bool>, Error> {
+    ) -> Result<Vec<Option<Vec3>>, Error> {
         let rays: Vec<Vec3> = places.iter().map(|&place| place - station.place).collect();
         let hits = self.squares.raycast(&[station.place.to_array()], Vec3::as_rows(&rays))?;
         let is_through = |row: usize| {
@@ -108,7 +108,7 @@ impl<'a> Sight<'a> {
                 && behind.dot(hits.normal[row].into()).abs() > margin
                 && station.looked_at(places[row])
         };
-        Ok((0..places.len()).map(is_through).collect())
+        Ok((0..places.len()).map(|row| is_through(row).then(|| hits.point[row].into())).collect())
     }
 
     /// For some planar surfels, the side on which a station has them in sight, if one does.

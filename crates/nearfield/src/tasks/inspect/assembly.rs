@@ -8,6 +8,7 @@ use crate::base::{Bounds, Error, Vec3};
 use crate::device::Device;
 use crate::index::MeshIndex;
 use crate::statistics::Tolerance;
+use crate::{Part, Parts};
 
 /// Stands for the part of a point that is not of the model.
 pub const NO_PART: u32 = u32::MAX;
@@ -58,12 +59,17 @@ impl Member {
         Self { faces, bounds, area, is_closed, extents, is_glazed }
     }
 
+    /// Its faces alone, where the model has them.
+    pub fn index(&self, mesh: &MeshIndex) -> Result<MeshIndex, Error> {
+        index_of(mesh, &self.faces, |_| Vec3::ZERO, Device::Cpu)
+    }
+
     /// How far from its place it is looked for.
     pub fn reach(&self, tolerance: Tolerance) -> f64 {
         let [thin, middle, long] = self.extents;
         if self.is_glazed {
             // What is seen farther off is a blind or a curtain.
-            return (2.0 * thin).max(3.0 * tolerance.reach());
+            return 0.5 * tolerance.thin_wall();
         }
         (2.0 * thin).max(0.25 * middle).max(0.05 * long).max(tolerance.thin_wall())
     }
@@ -119,7 +125,7 @@ impl Assembly {
         for (&part, face) in parts.face_part.iter().zip(0..).filter(|_| count > 0) {
             faces[part as usize].push(face);
         }
-        let member = |(faces, part): (Vec<u32>, &crate::Part)| {
+        let member = |(faces, part): (Vec<u32>, &Part)| {
             let name = part.name.to_lowercase();
             let is_glazed = part.kind.as_deref().is_some_and(|kind| {
                 kind.starts_with("IfcWindow")
@@ -177,8 +183,25 @@ impl Assembly {
     }
 }
 
+/// The model without the zones of an IFC file, which are air, if it has both those and other parts.
+pub fn without_zones(mesh: &MeshIndex) -> Result<Option<MeshIndex>, Error> {
+    let is_real = |part: &Part| part.kind.as_deref() != Some("IfcSpatialZone");
+    let Parts { list, face_part, .. } = mesh.parts();
+    let kept = Vec::from_iter((0..list.len() as u32).filter(|&at| is_real(&list[at as usize])));
+    if kept.is_empty() || kept.len() == list.len() {
+        return Ok(None);
+    }
+    let renumbered = |(part, face)| Some((kept.binary_search(part).ok()? as u32, face));
+    let mut parts = mesh.parts().clone();
+    let faces: Vec<u32>;
+    (parts.face_part, faces) = face_part.iter().zip(0u32..).filter_map(renumbered).unzip();
+    parts.list.retain(is_real);
+    let index = index_of(mesh, &faces, |_| Vec3::ZERO, mesh.options().device)?;
+    index.with_parts(parts, mesh.tessellation()).map(Some)
+}
+
 /// An index of some faces, each moved by the `offset` for its place in the list.
-pub fn index_of(
+fn index_of(
     mesh: &MeshIndex,
     faces: &[u32],
     offset: impl Fn(usize) -> Vec3,

@@ -200,6 +200,10 @@ impl Regions {
         self
     }
 
+    pub fn is_empty(&self) -> bool {
+        self.regions.is_empty()
+    }
+
     /// Each surfel's deviation with the noise averaged out, or NaN if too few points give it.
     pub fn sound_values(&self) -> Vec<f64> {
         let sound = |(&value, &is_sound): (&f64, &bool)| if is_sound { value } else { f64::NAN };

@@ -124,13 +124,10 @@ fn with_fringes(skin: &mut Skin, verdicts: &[Option<bool>], tolerance: Tolerance
         }
         let Some(other) = skin.surfels.links(own).find(is_level) else { continue };
         verdicts[own] = anchors[other];
-        if !skin.agrees(own) {
-            let (front, deviation) =
-                (skin.contacts[other].front, skin.deviations[other] + rise(other));
-            let point = skin.surfels.points[own] - front * deviation;
-            (skin.deviations[own], skin.contacts[own]) = (deviation, Contact { point, front });
-            skin.parts[own] = skin.parts[other];
-        }
+        let (front, deviation) = (skin.contacts[other].front, skin.deviations[other] + rise(other));
+        let point = skin.surfels.points[own] - front * deviation;
+        (skin.deviations[own], skin.contacts[own]) = (deviation, Contact { point, front });
+        skin.parts[own] = skin.parts[other];
     }
     let is_close = |own: usize| tolerance.contains(skin.deviations[own]);
     let is_clear = |own: usize| is_close(own) && verdicts[own] != Some(false);

@@ -99,7 +99,7 @@ fn rays_through(
     let (triangles, fronts) = (&model.surface().triangles, model.fronts());
     let faces = member.faces.iter().map(|&face| (&triangles[face as usize], fronts[face as usize]));
     let probes: Vec<(Vec3, Vec3)> = area::spread_over(faces, count)?.collect();
-    let mut through = (Vec::new(), Vec::new());
+    let (mut rays, mut ends) = (Vec::new(), Vec::new());
     for station in sight.stations_near(member.bounds.centre()) {
         let faces_it = |&at: &usize| {
             let (place, front) = probes[at];
@@ -107,9 +107,16 @@ fn rays_through(
         };
         let facing: Vec<usize> = (0..probes.len()).filter(faces_it).collect();
         let places: Vec<Vec3> = facing.iter().map(|&at| probes[at].0).collect();
-        let found = facing.into_iter().zip(sight.sees_through(station, &places, margin)?);
-        through
-            .extend(found.filter(|own| own.1).map(|(at, _)| ([station.place, probes[at].0], at)));
+        for (at, end) in facing.into_iter().zip(sight.seen_through(station, &places, margin)?) {
+            rays.extend(end.map(|_| ([station.place, probes[at].0], at)));
+            ends.extend(end);
+        }
     }
-    Ok(through)
+    if member.is_closed && !ends.is_empty() {
+        // A ray that ends within the part has met something there, which may be the part set back.
+        let depths = member.index(model)?.distance(Vec3::as_rows(&ends), Default::default())?;
+        let mut depths = depths.into_iter();
+        rays.retain(|_| depths.next().is_some_and(|depth| depth > -0.5 * margin));
+    }
+    Ok(rays.into_iter().unzip())
 }

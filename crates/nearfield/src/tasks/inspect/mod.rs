@@ -16,6 +16,7 @@ mod defects;
 mod edges;
 mod furniture;
 mod job;
+mod load;
 mod material;
 mod missing;
 mod offsets;
@@ -40,20 +41,19 @@ use super::align::Alignment;
 use super::distance::tolerance;
 use crate::Part;
 use crate::base::options::{Kind, named, options};
-use crate::base::{Error, Points, Progress, Vec3, ensure, memory, progress};
+use crate::base::{Error, Points, Progress, Vec3, ensure, progress};
 use crate::device::{Device, main_device};
 use crate::files::{Transform, Unit};
 use crate::index::{MeshIndex, Reference, Sign};
 use crate::pipeline::{self, Edits, Input, Pipeline, outcome};
 use crate::report::HtmlReport;
-use crate::scan::Hint;
-use crate::scan::sight::Station;
 use crate::statistics::numbers::rounded;
 use crate::statistics::{Statistics, Tolerance};
 use crate::tasks::declared::{Output, results};
 use assembly::Assembly;
 use coverage::Coverage;
 use defects::Regions;
+use load::{Scan, load};
 use reading::Reading;
 use skin::Built;
 
@@ -266,33 +266,6 @@ pub fn inspect<'a>(
     })
 }
 
-/// All the rows of a scan.
-struct Scan {
-    points: Vec<Vec3>,
-    hints: Vec<Hint>,
-    /// Where the scanners stood.
-    viewpoints: Vec<Vec3>,
-    /// The viewpoint of each row, if they say.
-    owners: Vec<u32>,
-}
-
-impl Scan {
-    fn stations(&self) -> Vec<Station> {
-        let mut stations: Vec<Station> = self.viewpoints.iter().copied().map(Station::at).collect();
-        for (&point, &owner) in self.points.iter().zip(&self.owners) {
-            stations.get_mut(owner as usize).into_iter().for_each(|station| station.saw(point));
-        }
-        stations
-    }
-
-    fn transform(&mut self, transform: &Transform) {
-        for (point, hint) in self.points.iter_mut().zip(&mut self.hints) {
-            (*point, *hint) = super::align::moved((*point, *hint), transform);
-        }
-        self.viewpoints.iter_mut().for_each(|at| *at = transform.apply(at.to_array()).into());
-    }
-}
-
 /// The files that an inspection writes, besides its page.
 #[derive(Clone, Copy, Default)]
 pub struct Files<'a> {
@@ -334,6 +307,8 @@ pub fn run(
     }
     let (index, frame) = pipeline.index(model)?;
     let Reference::Mesh(mesh) = index.reference() else { return Err(no_mesh()) };
+    let without_zones = assembly::without_zones(mesh)?;
+    let mesh = without_zones.as_ref().unwrap_or(mesh);
     let cuts = options.sections.iter().map(|plane| plane.cut(mesh, model.stretch()));
     let cuts = cuts.collect::<Result<Vec<_>, _>>()?;
 
@@ -413,18 +388,7 @@ pub fn run(
     let usual = if subject == Subject::Building { BUILDING_COVERAGE } else { USUAL_COVERAGE };
     let required_coverage = options.coverage.unwrap_or(usual);
     let parts = match assembly.members.is_empty() {
-        true => vec![PartSummary {
-            status: match coverage.share {
-                _ if !defects.is_empty() => "out",
-                0.0 => "unseen",
-                _ => "within",
-            },
-            points: statistics.count(),
-            coverage: coverage.share,
-            median: statistics.percentile(50.0),
-            worst: regions.worst(),
-            ..PartSummary::unseen(&listed[0])
-        }],
+        true => vec![parts::only(&listed[0], &statistics, &regions, &coverage)],
         false => parts::summaries((listed, &assembly), &reading, &regions, &coverage),
     };
     let verdict = match coverage.share {
@@ -440,7 +404,7 @@ pub fn run(
         defects,
         parts,
         subject,
-        tessellation: mesh.tessellation(),
+        tessellation: pipeline.tessellation(),
         transform,
         scale: placed.scale,
         warnings: placed.warnings().into_iter().chain(coverage.warning.clone()).collect(),
@@ -492,40 +456,4 @@ pub fn run(
         done.distance = reading.distance;
     }
     Ok(done)
-}
-
-/// In the scan's stored coordinates.
-fn load(
-    pipeline: &mut Pipeline,
-    input: &Input<'_>,
-    options: &InspectOptions,
-) -> Result<Scan, Error> {
-    let mut source = pipeline.source(&input.clone().unstretched())?;
-    source.keep_scans();
-    let mut viewpoints: Vec<Vec3> = options.viewpoints.iter().map(|&place| place.into()).collect();
-    let (mut points, mut hints) = (Vec::new(), Vec::new());
-    pipeline.drain_hinted(&mut source, |part, hint| {
-        memory::grow(&mut points, part.len())?;
-        memory::grow(&mut hints, part.len())?;
-        points.extend((0..part.len()).map(|row| part.at(row)));
-        hints.extend((0..part.len()).map(|row| match viewpoints[..] {
-            [] => hint(row),
-            [only] => Hint::towards(only - part.at(row)),
-            _ => Hint::default(),
-        }));
-        Ok(())
-    })?;
-    let count = points.iter().filter(|point| point.is_finite()).count();
-    if count < MIN_POINTS {
-        return Err(input.blame(Error::Unfit(format!(
-            "the scan has too few points to show a surface: {count}, where an inspection needs \
-             {MIN_POINTS} at the very least"
-        ))));
-    }
-    let mut owners = Vec::new();
-    if viewpoints.is_empty() {
-        viewpoints.extend(source.scanners().places());
-        owners = source.frame().scanners.owners();
-    }
-    Ok(Scan { points, hints, viewpoints, owners })
 }

@@ -7,10 +7,9 @@
 
 use nearfield_core::backend::NO_FACE;
 
-use super::assembly::{Assembly, Member, index_of};
+use super::assembly::{Assembly, Member};
 use super::skin::Skin;
-use crate::base::{Bounds, Error, Vec3, progress};
-use crate::device::Device;
+use crate::base::{Bounds, Error, Vec3, median, progress};
 use crate::index::{DistanceOptions, FacingOptions, MeshIndex};
 use crate::scan::sides::Contact;
 use crate::scan::voxels::scattered;
@@ -160,10 +159,6 @@ impl Search<'_> {
         scattered(surfels, MAX_VOTERS).into_iter().map(voter).collect()
     }
 
-    fn index(&self, member: &Member) -> Result<MeshIndex, Error> {
-        index_of(self.model, &member.faces, |_| Vec3::ZERO, Device::Cpu)
-    }
-
     /// The voters that lie squarely over or under a face that looks their way.
     fn votes(
         &self,
@@ -197,7 +192,7 @@ impl Search<'_> {
             return Ok(None);
         }
         let voters = [self.voters(&free), self.voters(in_place)].concat();
-        let part = self.index(member)?;
+        let part = member.index(self.model)?;
         let mut offset = Vec3::ZERO;
         // The directions that are fixed so far, at right angles.
         let mut fixed = Vec::new();
@@ -305,14 +300,16 @@ impl Search<'_> {
         let ahead: Vec<Vec3> = voters.iter().map(ahead).collect();
         let distances = part.distance(Vec3::as_rows(&ahead), DistanceOptions::default())?;
         let within = voters.iter().zip(distances).filter(|own| own.1 < -self.band);
-        Ok(within.map(|own| own.0.area).sum())
+        // Where the scan is sparse, a few surfels at a crease stand for much.
+        let most = 3.0 * median(voters.iter().map(|own| own.area)).unwrap_or(0.0);
+        Ok(within.map(|own| own.0.area.min(most)).sum())
     }
 
     /// Takes the surfels on a moved part out of the vote.
     fn claim(&mut self, member: &Member, offset: Vec3) -> Result<(), Error> {
         let near = self.near(member.bounds, offset.length() + 2.0 * self.band);
         let voters: Vec<Voter> = near.map(|surfel| Voter { surfel, area: 0.0 }).collect();
-        for vote in self.votes(&self.index(member)?, &voters, offset, 2.0 * self.band)? {
+        for vote in self.votes(&member.index(self.model)?, &voters, offset, 2.0 * self.band)? {
             self.is_free[vote.voter.surfel] = false;
         }
         Ok(())

@@ -9,7 +9,8 @@ use super::coverage::Coverage;
 use super::defects::Regions;
 use super::reading::Reading;
 use crate::Part;
-use crate::base::{Error, median};
+use crate::base::{Error, Vec3, median};
+use crate::statistics::Statistics;
 use crate::statistics::numbers::exact;
 use crate::tasks::declared::{Output, results};
 
@@ -65,7 +66,28 @@ impl PartSummary {
 
     /// The length of its offset.
     pub fn displacement(&self) -> Option<f64> {
-        self.offset.map(|offset| crate::base::Vec3::from(offset).length())
+        self.offset.map(|offset| Vec3::from(offset).length())
+    }
+}
+
+/// Of a model that is one `part`.
+pub fn only(
+    part: &Part,
+    statistics: &Statistics,
+    regions: &Regions,
+    coverage: &Coverage,
+) -> PartSummary {
+    PartSummary {
+        status: match coverage.share {
+            _ if !regions.is_empty() => "out",
+            0.0 => "unseen",
+            _ => "within",
+        },
+        points: statistics.count(),
+        coverage: coverage.share,
+        median: statistics.percentile(50.0),
+        worst: regions.worst(),
+        ..PartSummary::unseen(part)
     }
 }
 
