@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Time the reading of STEP beside OpenCASCADE, and of IFC beside IfcOpenShell, on a folder of files.
+"""Time the reading of STEP beside OpenCASCADE, and of IFC beside IfcOpenShell.
 
 Each goes from a path to placed triangles, on every core, within a ten-thousandth of the model's
 diagonal. The peers' triangles are not copied out of their own structures.
@@ -22,7 +22,7 @@ SHARE = 1e-4
 TURN = 0.5
 
 
-def opencascade(path: Path, error: float) -> None:
+def read_step(path: Path, error: float) -> None:
     from OCP.BRepMesh import BRepMesh_IncrementalMesh
     from OCP.STEPControl import STEPControl_Reader
 
@@ -33,7 +33,7 @@ def opencascade(path: Path, error: float) -> None:
     BRepMesh_IncrementalMesh(reader.OneShape(), error, False, TURN, True)
 
 
-def ifcopenshell(path: Path, error: float) -> None:
+def read_ifc(path: Path, error: float) -> None:
     import ifcopenshell.geom
 
     settings = ifcopenshell.geom.settings()
@@ -49,8 +49,8 @@ def ifcopenshell(path: Path, error: float) -> None:
 
 Peer = Callable[[Path, float], None]
 FORMATS: dict[str, tuple[list[str], str, Peer]] = {
-    "step": ([".step", ".stp"], "OpenCASCADE", opencascade),
-    "ifc": ([".ifc"], "IfcOpenShell", ifcopenshell),
+    "step": ([".step", ".stp"], "OpenCASCADE", read_step),
+    "ifc": ([".ifc"], "IfcOpenShell", read_ifc),
 }
 
 

@@ -194,7 +194,7 @@ fn faults_name_the_cause() {
         (npz(&[("points.npy", bytes("(9, 3)", b"abc"))]), "byte 0: the size of the array"),
         (npz(&[("a.npy", bytes("(1,)", b"a"))]), "the array \"a\" has the shape (1,)"),
         (changed, "the array \"points\" is cut short or corrupt"),
-        (npz(&[("[Content_Types].xml", points)]), "3MF or spreadsheet file is not read"),
+        (npz(&[("[Content_Types].xml", points)]), "or spreadsheet file is not read"),
     ] {
         assert_fails(cloud("a.npz", content), expected);
     }

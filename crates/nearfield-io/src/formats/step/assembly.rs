@@ -21,7 +21,7 @@ pub(super) type Item<'a> = (Entity<'a>, Units);
 pub(super) enum Shape<'a> {
     /// A solid, or a closed shell of a surface model.
     Solid(Item<'a>),
-    /// The open shells of a product that has no solid.
+    /// The open shells of a product that is only surfaces.
     Sheet(Vec<Item<'a>>),
     /// AP242's tessellated geometry.
     Triangles(Vec<Item<'a>>),
@@ -228,6 +228,8 @@ impl<'a> Relations<'a> {
 #[derive(Default)]
 struct Contents<'a> {
     solids: Vec<Piece<'a>>,
+    /// How many of the solids are only shells of a surface model.
+    closed_shells: usize,
     open_shells: Vec<Item<'a>>,
     /// Surfaces that no edges bound.
     bare_surfaces: Vec<Entity<'a>>,
@@ -245,7 +247,10 @@ impl<'a> Contents<'a> {
             "SHELL_BASED_SURFACE_MODEL" | "FACE_BASED_SURFACE_MODEL" => {
                 for shell in item.links(1)? {
                     match shell.kind().ends_with("CLOSED_SHELL") {
-                        true => add_solid(shell.id, Shape::Solid((shell, units))),
+                        true => {
+                            add_solid(shell.id, Shape::Solid((shell, units)));
+                            self.closed_shells += 1;
+                        }
                         false => self.open_shells.push((shell, units)),
                     }
                 }
@@ -274,12 +279,15 @@ impl<'a> Contents<'a> {
 
     /// The pieces, and how many surfaces are left out. Beside a solid, triangles are a second form
     /// of it, and open surfaces are aids to its design.
-    fn into_pieces(self) -> (Vec<Piece<'a>>, usize) {
-        if !self.solids.is_empty() {
+    fn into_pieces(mut self) -> (Vec<Piece<'a>>, usize) {
+        if self.solids.len() > self.closed_shells {
             return (self.solids, self.open_shells.len() + self.bare_surfaces.len());
         }
         let piece = |first: Entity<'a>, shape| Piece { id: first.id, name: None, shape };
-        let mut pieces = Vec::new();
+        let mut pieces = self.solids;
+        if !pieces.is_empty() {
+            self.tessellated.clear();
+        }
         let (solids, rest): (Vec<_>, Vec<_>) =
             self.tessellated.into_iter().partition(|it| it.0.kind() == "TESSELLATED_SOLID");
         for item in solids {
@@ -293,11 +301,11 @@ impl<'a> Contents<'a> {
         } else if let Some(&(first, _)) = rest.first() {
             pieces.push(piece(first, Shape::Triangles(rest)));
         }
-        if let Some(&first) = self.bare_surfaces.first() {
+        if let Some(&first) = self.bare_surfaces.first().filter(|_| self.closed_shells == 0) {
             let flaw = first.flaw("is a surface without edges, which is not read");
             pieces.push(piece(first, Shape::Unread(flaw)));
         }
-        (pieces, 0)
+        (pieces, if self.closed_shells > 0 { self.bare_surfaces.len() } else { 0 })
     }
 }
 

@@ -199,15 +199,16 @@ fn a_bad_solid_is_named_and_stops_the_job_unless_it_is_left_out() {
 }
 
 #[test]
-fn open_surfaces_are_a_part_alone_and_a_warning_beside_a_solid() {
+fn open_shells_are_a_part_of_a_surface_model_and_a_warning_beside_a_solid() {
     for has_solid in [false, true] {
         let mut file = File::default();
         let faces = file.cube_faces(0.0, 1.0);
         let shell = file.add(format!("OPEN_SHELL('',({}))", faces[..2].join(",")));
-        let mut items = vec![file.add(format!("SHELL_BASED_SURFACE_MODEL('',({shell}))"))];
+        let closed = file.shell(&faces);
+        let mut items = vec![file.add(format!("SHELL_BASED_SURFACE_MODEL('',({shell},{closed}))"))];
         items.extend(has_solid.then(|| file.cube("", 1.0)));
         let model = read(file.with_part(&Vec::from_iter(items.iter().map(String::as_str))));
-        let expected = if has_solid { (12, 1) } else { (4, 0) };
+        let expected = if has_solid { (24, 1) } else { (16, 0) };
         assert_eq!((model.faces.len(), model.warnings.len()), expected);
     }
 }
