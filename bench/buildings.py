@@ -70,7 +70,7 @@ def mistakes(parts: list[dict[str, Any]], wrong: dict[str, Array | None]) -> lis
         elif wrong[name] is None:
             is_right = status == "missing"
         else:
-            is_right = bool(offset) and np.linalg.norm(offset - wrong[name]) <= OFFSET_ERROR
+            is_right = bool(offset and np.linalg.norm(offset - wrong[name]) <= OFFSET_ERROR)
         if not is_right:
             found.append(f"{name} is {status}, worst {part['worst']}, offset {offset}")
     return found
@@ -89,8 +89,8 @@ def trial(seed: int, folder: Path, args: argparse.Namespace) -> bool:
     cloud, model = folder / "scan.ply", folder / f"office.{args.format}"
     nf.write(cloud, nf.Cloud(points))
     getattr(offices, f"write_{args.format}")(model, office.elements)
-    command = [sys.executable, "-m", "nearfield", "inspect", cloud, model, "--json", *options]
-    command += ["--tolerance", str(TOLERANCE)]
+    command = [sys.executable, "-m", "nearfield", "inspect", str(cloud), str(model), *options]
+    command += ["--tolerance", str(TOLERANCE), "--json"]
     seconds, done = timed(lambda: subprocess.run(command, capture_output=True, text=True))
     if not done.stdout:
         print(f"seed {seed}: {done.stderr.strip()}")

@@ -71,8 +71,10 @@ def design(rng: np.random.Generator, rooms: tuple[int, int] = (4, 4), storeys: i
     """The storeys share their walls' axes."""
     office = Office()
     lines = [np.cumsum([0, *rng.uniform(3.4, 5.5, count)]) for count in rooms]
-    walls = [[OUTER, *[inner] * (n - 1), OUTER] for n, inner in zip(rooms, (PARTITION, BEARING))]
-    faces = [own[:, None] + np.outer(thick, [-0.5, 0.5]) for own, thick in zip(lines, walls)]
+    faces = [
+        line[:, None] + np.outer([OUTER, *[inner] * (len(line) - 2), OUTER], [-0.5, 0.5])
+        for line, inner in zip(lines, (PARTITION, BEARING), strict=True)
+    ]
     (west, east), (south, north) = ((own[0, 0], own[-1, 1]) for own in faces)
     for storey in range(storeys + 1):
         level = storey * STOREY
@@ -105,7 +107,7 @@ def furniture(room: Array, rng: np.random.Generator) -> Any:
     """Things against and on the walls, a desk, a rug, a lamp and a person."""
     low, high = room
     things = []
-    # The width, the depth and the heights of a wardrobe, a shelf, a board, a picture and a radiator.
+    # The width, depth and heights of a wardrobe, a shelf, a board, a picture and a radiator.
     shapes = [(1.8, 0.6, 0, 2.1), (1, 0.3, 0, 1.9), (1.8, 0.03, 0.9, 2.1), (0.6, 0.04, 1.3, 2)]
     for width, depth, *heights in [*shapes, (1.2, 0.1, 0.15, 0.75)]:
         across, end = rng.integers(2, size=2)
@@ -119,7 +121,7 @@ def furniture(room: Array, rng: np.random.Generator) -> Any:
     up = np.array([0, 0, 1])
     desk, rug, person = (place + low[2] * up for place in (desk, rug, person))
     things.append(box(desk + 0.72 * up, desk + np.array([1.5, 0.8, 0.75])))
-    things += [box(desk + (x, 0, 0), desk + (x + 0.04, 0.8, 0.72)) for x in np.array([0, 1.46])]
+    things += [box((x, 0, 0), (x + 0.04, 0.8, 0.72)).translate(desk) for x in (0, 1.46)]
     things.append(box(rug, rug + np.array([1.6, 1.2, 0.015])))
     things.append(box(lamp + (high[2] - 0.06) * up, lamp + np.array([1.2, 0.3, high[2]])))
     body = rod(0.2, 0, 1.5, top=0.16) + Manifold.sphere(0.11, 24).translate((0, 0, 1.6))

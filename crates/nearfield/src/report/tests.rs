@@ -37,6 +37,7 @@ fn section(points: &[[f64; 3]], values: &[f64]) -> Section {
         stretch: None,
         unit: None,
         defects: None,
+        parts: Vec::new(),
         profiles: Vec::new(),
         has_rows: true,
         heading: "Scan".into(),

@@ -87,8 +87,7 @@ impl<'a> Sight<'a> {
         let mut stations = Vec::from_iter(self.stations);
         let distance_sq = |station: &Station| (station.place - place).length_sq();
         stations.sort_by(|a, b| distance_sq(a).total_cmp(&distance_sq(b)));
-        stations.truncate(MAX_STATIONS);
-        stations
+        stations[..stations.len().min(MAX_STATIONS)].to_vec()
     }
 
     /// What a station saw through each place, if that is over `margin` behind it. A ray with no
@@ -100,32 +99,45 @@ impl<'a> Sight<'a> {
         margin: f64,
     ) -> Result<Vec<Option<Vec3>>, Error> {
         let rays: Vec<Vec3> = places.iter().map(|&place| place - station.place).collect();
-        let hits = self.squares.raycast(&[station.place.to_array()], Vec3::as_rows(&rays))?;
-        let is_through = |row: usize| {
-            let behind = Vec3::from(hits.point[row]) - places[row];
+        let hits = self.cast(&vec![station.place; rays.len()], &rays)?;
+        let beyond = |((hit, &place), ray): ((Option<[Vec3; 2]>, &Vec3), Vec3)| {
+            let [point, normal] = hit?;
             // Along the normal, since noise lets a grazing ray run far beneath a surface.
-            behind.dot(rays[row]) > 0.0
-                && behind.dot(hits.normal[row].into()).abs() > margin
-                && station.looked_at(places[row])
+            let is_behind =
+                (point - place).dot(ray) > 0.0 && (point - place).dot(normal).abs() > margin;
+            (is_behind && station.looked_at(place)).then_some(point)
         };
-        Ok((0..places.len()).map(|row| is_through(row).then(|| hits.point[row].into())).collect())
+        Ok(hits.into_iter().zip(places).zip(rays).map(beyond).collect())
+    }
+
+    /// The point and the normal of each ray's first hit. `raycast` would orient the squares first.
+    fn cast(&self, origins: &[Vec3], rays: &[Vec3]) -> Result<Vec<Option<[Vec3; 2]>>, Error> {
+        let found =
+            self.squares.first_hits(Vec3::as_rows(origins).into(), Vec3::as_rows(rays).into())?;
+        let triangles = &self.squares.surface().triangles;
+        let hit = |row: usize| {
+            let normal = triangles.get(found.face[row] as usize)?.normal;
+            Some([origins[row] + rays[row].unit_or_zero() * found.distance[row], normal])
+        };
+        Ok((0..rays.len()).map(hit).collect())
     }
 
     /// For some planar surfels, the side on which a station has them in sight, if one does.
     pub fn sides(&self, surfels: &Surfels, rows: &[usize]) -> Result<Vec<Hint>, Error> {
-        let near: Vec<_> =
-            rows.iter().map(|&own| self.stations_near(surfels.points[own])).collect();
+        let near = |&own: &usize| self.stations_near(surfels.points[own]).into_iter();
+        let mut near = Vec::from_iter(rows.iter().map(near));
         let mut hints = vec![Hint::default(); rows.len()];
         let mut open: Vec<usize> = (0..rows.len()).collect();
-        for rank in 0..self.stations.len().min(MAX_STATIONS) {
-            let origins: Vec<Vec3> = open.iter().map(|&at| near[at][rank].place).collect();
+        for _ in 0..self.stations.len().min(MAX_STATIONS) {
+            let origins: Vec<Vec3> =
+                open.iter().filter_map(|&at| Some(near[at].next()?.place)).collect();
             let ray = |(&at, &origin): (&usize, &Vec3)| surfels.points[rows[at]] - origin;
             let rays: Vec<Vec3> = open.iter().zip(&origins).map(ray).collect();
-            let hits = self.squares.raycast(Vec3::as_rows(&origins), Vec3::as_rows(&rays))?;
-            for ((&at, ray), hit) in open.iter().zip(rays).zip(hits.point) {
+            let hits = self.cast(&origins, &rays)?;
+            for ((&at, ray), hit) in open.iter().zip(rays).zip(hits) {
+                let Some([hit, _]) = hit else { continue };
                 let own = rows[at];
-                let [offset, normal] =
-                    [Vec3::from(hit) - surfels.points[own], surfels.normals[own]];
+                let [offset, normal] = [hit - surfels.points[own], surfels.normals[own]];
                 let radius = surfels.radii[own];
                 let is_itself = offset.length() <= radius
                     && offset.dot(normal).abs() <= 5.0 * surfels.noise + 0.03 * radius;

@@ -2,13 +2,13 @@
 
 use nearfield_core::backend::NO_FACE;
 use nearfield_core::geometry::Triangle;
+use nearfield_core::mesh::parts::{Part, Parts};
 
 use super::skin::{Built, Skin};
 use crate::base::{Bounds, Error, Vec3};
 use crate::device::Device;
 use crate::index::MeshIndex;
 use crate::statistics::Tolerance;
-use crate::{Part, Parts};
 
 /// Stands for the part of a point that is not of the model.
 pub const NO_PART: u32 = u32::MAX;

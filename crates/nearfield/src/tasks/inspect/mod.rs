@@ -31,7 +31,7 @@ mod storeys;
 use std::ops::ControlFlow;
 use std::path::Path;
 
-use nearfield_io::{Attribute, Column, ScalarType};
+use nearfield_io::{Attribute, Column, Part, ScalarType};
 
 pub use job::InspectJob;
 pub use parts::PartSummary;
@@ -39,7 +39,6 @@ pub use section::SectionPlane;
 
 use super::align::Alignment;
 use super::distance::tolerance;
-use crate::Part;
 use crate::base::options::{Kind, named, options};
 use crate::base::{Error, Points, Progress, Vec3, ensure, progress};
 use crate::device::{Device, main_device};

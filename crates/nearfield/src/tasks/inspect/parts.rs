@@ -2,13 +2,12 @@
 
 use std::path::Path;
 
-use nearfield_io::{WholeFile, csv_cell};
+use nearfield_io::{Part, WholeFile, csv_cell};
 
 use super::assembly::Assembly;
 use super::coverage::Coverage;
 use super::defects::Regions;
 use super::reading::Reading;
-use crate::Part;
 use crate::base::{Error, Vec3, median};
 use crate::statistics::Statistics;
 use crate::statistics::numbers::exact;
