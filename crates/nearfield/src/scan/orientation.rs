@@ -166,9 +166,9 @@ impl Patches {
         Self { is_furnished: true, ..self }
     }
 
-    /// Whether each patch is to be turned. Unless it has hints, it goes with most of its creases
-    /// and votes (iterated conditional modes; Besag, 1986).
-    fn turned_by_majority(&self, sums: &[Votes], hinted: &[i32]) -> Vec<bool> {
+    /// Unless it has hints, a patch goes with most of its creases and votes (iterated conditional
+    /// modes; Besag, 1986). `sums` and `hinted` are for each patch, and `hints` for each surfel.
+    fn by_majority(&self, sums: &[Votes], hinted: &[i32], hints: &[Hint]) -> Vec<Vec3> {
         let weight = |net: i32| f64::from(net.signum()) * f64::from(net.abs()).sqrt();
         let on_face = sums.iter().zip(hinted).filter(|own| *own.1 != 0);
         let (net, all) = on_face.fold((0.0, 0.0), |(net, all), (votes, hint)| {
@@ -191,7 +191,12 @@ impl Patches {
             }
             scores = next.into_iter().zip(scores).map(|(new, old)| new.midpoint(old)).collect();
         }
-        scores.into_iter().map(|score| score < 0.0).collect()
+        // In a sparse scan, a patch may run round a door onto its other side.
+        let outward = |own: usize| match hints[own].direction().dot(self.normals[own]) {
+            cosine if trusts_hints && cosine.abs() > 0.3 => self.normals[own] * cosine.signum(),
+            _ => self.normals[own] * sign(scores[self.patch[own] as usize] < 0.0),
+        };
+        (0..self.patch.len()).map(outward).collect()
     }
 
     /// The normals that point outwards. `votes` and `hints` are for each surfel, and the votes are
@@ -211,10 +216,7 @@ impl Patches {
             }
         }
         if self.is_furnished {
-            let is_turned = self.turned_by_majority(&sums, &hinted);
-            let outward =
-                |(&patch, &normal): (&u32, &Vec3)| normal * sign(is_turned[patch as usize]);
-            return self.patch.iter().zip(&self.normals).map(outward).collect();
+            return self.by_majority(&sums, &hinted, hints);
         }
         let (mut sets, mut sizes) = (Sets::new(len), self.sizes.clone());
         for &(ends, support) in polled(self.creases.iter()) {

@@ -44,7 +44,11 @@ pub fn classify(
         built.mesh.distance(Vec3::as_rows(&skin.surfels.points), DistanceOptions::default())?;
     let [lower, upper] = limits(tolerance, skin.surfels.noise);
     let is_sunk = |own: usize| nearest[own] < lower;
-    let in_place = assembly.in_place(skin, tolerance);
+    // Where the other side of a thin wall is scanned more densely, this one has no normals.
+    let is_on =
+        |own: usize| !skin.surfels.is_planar[own] && skin.deviations[own].abs() <= 3.0 * scatter;
+    let mut in_place = assembly.in_place(skin, tolerance);
+    (0..len).filter(|&own| is_on(own)).for_each(|own| in_place[skin.parts[own] as usize].push(own));
     let mut verdicts: Vec<Option<bool>> =
         (0..len).map(|own| skin.is_in_place(own, tolerance).then_some(true)).collect();
 

@@ -186,8 +186,14 @@ impl Search<'_> {
 
     fn fit(&self, member: &Member, in_place: &[usize]) -> Result<Option<Fit>, Error> {
         let reach = member.reach(self.tolerance);
-        let free: Vec<usize> =
-            self.near(member.bounds, reach).filter(|&own| self.is_free[own]).collect();
+        // A sparse scan does not tell the two skins of a door apart.
+        let is_other_skin = |own: usize| {
+            let thickness = member.extents[0];
+            (self.skin.deviations[own] + thickness).abs() <= self.band
+                && thickness < 0.5 * self.skin.surfels.radii[own]
+        };
+        let is_free = |&own: &usize| self.is_free[own] && !is_other_skin(own);
+        let free: Vec<usize> = self.near(member.bounds, reach).filter(is_free).collect();
         if free.len() < MIN_SUPPORT {
             return Ok(None);
         }
@@ -196,17 +202,17 @@ impl Search<'_> {
         let mut offset = Vec3::ZERO;
         // The directions that are fixed so far, at right angles.
         let mut fixed = Vec::new();
-        let mut votes = self.votes(&part, &voters, offset, reach)?;
+        let poll = |offset: Vec3| self.outer(self.votes(&part, &voters, offset, reach)?, offset);
+        let mut votes = poll(offset)?;
         while fixed.len() < 3
             && let Some(step) = self.step(member, &votes, &fixed)
         {
             fixed.push(step.unit_or_zero());
             offset = offset + step;
             for _ in 0..3 {
-                votes = self.votes(&part, &voters, offset, reach)?;
-                offset = offset + self.least_squares(&votes);
+                offset = offset + self.least_squares(&poll(offset)?);
             }
-            votes = self.votes(&part, &voters, offset, reach)?;
+            votes = poll(offset)?;
         }
         let is_support = |vote: &&Vote| {
             vote.height.abs() <= self.band && !self.tolerance.contains(vote.front.dot(offset))
@@ -215,15 +221,13 @@ impl Search<'_> {
         if fixed.is_empty() || support.len() < MIN_SUPPORT {
             return Ok(None);
         }
-        let is_outer = self.are_outer(&support, offset)?;
-        let support = area(support.into_iter().zip(is_outer).filter(|own| own.1).map(|own| own.0));
+        let support = area(support);
         let widest = (2.0 * offset.length()).min(member.extents[0]).max(2.0 * self.band);
         let is_near_miss = |vote: &&Vote| {
             (self.band..self.band + widest).contains(&vote.height.abs())
                 && vote.front.dot(offset).abs() > self.band
         };
-        let is_rigid = support > MAJORITY.recip() * area(votes.iter().filter(is_support))
-            && area(votes.iter().filter(is_near_miss)) < MAX_NEAR_MISSES * support
+        let is_rigid = area(votes.iter().filter(is_near_miss)) < MAX_NEAR_MISSES * support
             && self.intrusion(member, &part, offset)? < MAX_INTRUSION * support;
         Ok(is_rigid.then_some(Fit { offset, support }))
     }
@@ -277,15 +281,16 @@ impl Search<'_> {
         Vec3::from(columns.map(|column| column.dot(right))) / a.dot(columns[0])
     }
 
-    /// Whether the face of each vote is in the open. The end of a wall that abuts another looks at
-    /// the far side of that wall, and must not follow it.
-    fn are_outer(&self, votes: &[&Vote], offset: Vec3) -> Result<Vec<bool>, Error> {
-        let ahead = |vote: &&Vote| {
+    /// The votes whose faces are in the open. The end of a wall that abuts another looks at the far
+    /// side of that wall, and must not follow it.
+    fn outer(&self, votes: Vec<Vote>, offset: Vec3) -> Result<Vec<Vote>, Error> {
+        let ahead = |vote: &Vote| {
             let point = self.skin.surfels.points[vote.voter.surfel];
             point - offset + vote.front * (self.band - vote.height)
         };
         let ahead: Vec<Vec3> = votes.iter().map(ahead).collect();
-        Ok(self.model.contains(Vec3::as_rows(&ahead))?.into_iter().map(|inside| !inside).collect())
+        let is_buried = self.model.contains(Vec3::as_rows(&ahead))?;
+        Ok(votes.into_iter().zip(is_buried).filter(|own| !own.1).map(|own| own.0).collect())
     }
 
     /// The area of the scan that would be hidden if the part stood there, as the floor under a wall.
