@@ -128,6 +128,18 @@ fn a_missing_part_alone_fails_but_needs_a_station_to_show() {
 }
 
 #[test]
+fn the_back_of_a_board_does_not_pass_for_a_missing_wall() {
+    let board = [[5.524, 1.0, 0.5], [5.554, 2.8, 2.1]];
+    let folder = folder(&scan(0.0, &[KITCHEN, board], &STATIONS));
+    assert_eq!(
+        notable(&inspect(&folder, "office.ifc --no-align")),
+        [["Study partition", "unseen"]]
+    );
+    let found = inspect(&folder, &format!("office.ifc --no-align{}", viewpoints(&STATIONS)));
+    assert_eq!(notable(&found), [FAULTS[2]]);
+}
+
+#[test]
 fn what_is_behind_a_wall_is_unseen() {
     let folder = folder(&scan(0.0, &[KITCHEN], &STATIONS[..1]));
     let found = inspect(&folder, &format!("office.ifc --no-align{}", viewpoints(&STATIONS[..1])));

@@ -23,6 +23,8 @@ const PAPER: Rgb = [255; 3];
 const CUT: Rgb = [70, 76, 86];
 /// A storey's pictures reach this share of its height beyond its floor and its top.
 const DEPTH: f64 = 0.25;
+/// An attic is cut at this share of its height.
+const LOW_CUT: f64 = 0.3;
 
 struct Painter<'a> {
     mesh: MeshIndex,
@@ -44,6 +46,7 @@ pub fn draw(
     let mesh = MeshIndex::with_options(&painted.vertices, &painted.faces, options)?;
     let painter = Painter { mesh, painted, scale };
     let storey = |storey: &Storey| {
+        let storey = &painter.opened(storey)?;
         let up = Vec3::AXES[storey.up];
         let (east, north) = (Vec3::AXES[0], up.cross(Vec3::AXES[0]));
         let corner = east * 0.42 - north * 0.6;
@@ -93,6 +96,28 @@ fn marks(places: &[Measurement], storey: &Storey, view: &View) -> Vec<Mark> {
 }
 
 impl Painter<'_> {
+    /// The storey, cut lower if a pitched roof would hide its floor.
+    fn opened(&self, storey: &Storey) -> Result<Storey, Error> {
+        let up = Vec3::AXES[storey.up];
+        let plan = self.view(storey, up, up.cross(Vec3::AXES[0]));
+        let floor_seen = |cut: f64| {
+            let origin = |pixel: usize| {
+                let width = plan.width as usize;
+                let start = plan.ray((pixel % width) as f64, (pixel / width) as f64).0;
+                start + up * (cut - storey.height_of(start))
+            };
+            let origins = Vec::from_iter((0..plan.pixels()).step_by(61).map(origin));
+            let hits = self.mesh.raycast(Vec3::as_rows(&origins), &[(-up).to_array()])?;
+            let is_floor = |point: &&[f64; 3]| {
+                (point[storey.up] - storey.floor).abs() < 0.05 * (storey.top - storey.floor)
+            };
+            Ok::<_, Error>(hits.point.iter().filter(is_floor).count())
+        };
+        let low = storey.floor + LOW_CUT * (storey.top - storey.floor);
+        let is_hidden = 3 * floor_seen(storey.cut)? < 2 * floor_seen(low)?;
+        Ok(Storey { cut: if is_hidden { low } else { storey.cut }, ..storey.clone() })
+    }
+
     /// An orthographic view of the faces that the cut crosses.
     fn view(&self, storey: &Storey, from: Vec3, top: Vec3) -> View {
         let forward = -from;

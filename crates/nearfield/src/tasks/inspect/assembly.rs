@@ -102,6 +102,8 @@ pub struct Assembly {
     /// How far each is displaced as a whole, if that is beyond the tolerance.
     pub offsets: Vec<Option<Vec3>>,
     pub is_missing: Vec<bool>,
+    /// Whether the scan runs on through its place, so that what lies on it is something else.
+    pub is_vacant: Vec<bool>,
 }
 
 /// Some parts of a model as one index.
@@ -135,15 +137,19 @@ impl Assembly {
             Member::new(faces, mesh, is_glazed)
         };
         let members = faces.into_iter().zip(&parts.list).map(member).collect();
-        Self { members, offsets: vec![None; count], is_missing: vec![false; count] }
+        Self::of(members)
+    }
+
+    fn of(members: Vec<Member>) -> Self {
+        let (offsets, no) = (vec![None; members.len()], vec![false; members.len()]);
+        Self { members, offsets, is_missing: no.clone(), is_vacant: no }
     }
 
     /// A model as its only member.
     pub fn whole(mesh: &MeshIndex) -> Self {
         let member = Member::new((0..mesh.counts()[1] as u32).collect(), mesh, false);
         // There is nothing against which it could be displaced.
-        let members = vec![Member { is_closed: false, ..member }];
-        Self { members, offsets: vec![None], is_missing: vec![false] }
+        Self::of(vec![Member { is_closed: false, ..member }])
     }
 
     /// Whether the scan shows any part elsewhere, or not at all.

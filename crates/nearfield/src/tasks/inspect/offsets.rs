@@ -29,6 +29,9 @@ const MAJORITY: f64 = 6.0;
 const MAX_NEAR_MISSES: f64 = 0.6;
 /// The most area that may be seen within the moved part, for each unit on it.
 const MAX_INTRUSION: f64 = 0.1;
+/// A place is vacant if under this share of the part is seen, and within it the second share of that.
+const MAX_VACANT_COVER: f64 = 0.25;
+const VACANT: f64 = 0.15;
 /// Consecutive surfels are near each other, and so many share a box.
 const RUN: usize = 256;
 
@@ -64,7 +67,7 @@ struct Search<'a> {
     is_free: Vec<bool>,
 }
 
-/// Sets the offsets of the assembly.
+/// Sets the offsets of the assembly, and which places are vacant.
 pub fn find(
     assembly: &mut Assembly,
     skin: &Skin,
@@ -95,6 +98,14 @@ pub fn find(
             let nearness = 1.0 - 0.5 * (fit.offset.length() / member.reach(tolerance)).min(1.0);
             fits.push((fit.support * nearness, part));
         }
+        // A cupboard may stand with its back on the face of a wall that was never built.
+        let seen: f64 = in_place[part].iter().map(|&own| surfels.area(own)).sum();
+        let is_anothers =
+            |own: usize| skin.is_in_place(own, tolerance) && skin.parts[own] as usize != part;
+        assembly.is_vacant[part] = seen > 0.0
+            && seen < MAX_VACANT_COVER * member.area
+            && search.intrusion(member, &member.index(model)?, Vec3::ZERO, is_anothers)?
+                > VACANT * seen;
     }
     // A surface is of one part only, so the best supported choose first.
     fits.sort_by(|a, b| b.0.total_cmp(&a.0));
@@ -228,7 +239,7 @@ impl Search<'_> {
                 && vote.front.dot(offset).abs() > self.band
         };
         let is_rigid = area(votes.iter().filter(is_near_miss)) < MAX_NEAR_MISSES * support
-            && self.intrusion(member, &part, offset)? < MAX_INTRUSION * support;
+            && self.intrusion(member, &part, offset, |_| true)? < MAX_INTRUSION * support;
         Ok(is_rigid.then_some(Fit { offset, support }))
     }
 
@@ -293,8 +304,15 @@ impl Search<'_> {
         Ok(votes.into_iter().zip(is_buried).filter(|own| !own.1).map(|own| own.0).collect())
     }
 
-    /// The area of the scan that would be hidden if the part stood there, as the floor under a wall.
-    fn intrusion(&self, member: &Member, part: &MeshIndex, offset: Vec3) -> Result<f64, Error> {
+    /// The area of the scan that would be hidden if the part stood there, as the floor under a wall,
+    /// of the surfels that `counts` picks.
+    fn intrusion(
+        &self,
+        member: &Member,
+        part: &MeshIndex,
+        offset: Vec3,
+        counts: impl Fn(usize) -> bool,
+    ) -> Result<f64, Error> {
         let Skin { surfels, normals, .. } = self.skin;
         let bounds = Bounds::around([member.bounds.min + offset, member.bounds.max + offset]);
         let near = self.near(bounds, self.band).filter(|&own| surfels.is_planar[own]);
@@ -304,7 +322,8 @@ impl Search<'_> {
         };
         let ahead: Vec<Vec3> = voters.iter().map(ahead).collect();
         let distances = part.distance(Vec3::as_rows(&ahead), DistanceOptions::default())?;
-        let within = voters.iter().zip(distances).filter(|own| own.1 < -self.band);
+        let within =
+            voters.iter().zip(distances).filter(|own| own.1 < -self.band && counts(own.0.surfel));
         // Where the scan is sparse, a few surfels at a crease stand for much.
         let most = 3.0 * median(voters.iter().map(|own| own.area)).unwrap_or(0.0);
         Ok(within.map(|own| own.0.area.min(most)).sum())

@@ -105,7 +105,9 @@ pub fn summaries(
     let summary = |(part, (mut values, (worst, has_defect))): (usize, (Vec<f64>, (f64, bool)))| {
         let (unseen, offset) = (PartSummary::unseen(&parts[part]), assembly.offsets[part]);
         let (points, coverage) = (values.len(), coverage.parts[part]);
-        let is_seen = coverage > 0.0 && points >= MIN_POINTS[usize::from(coverage < MIN_COVERAGE)];
+        let is_seen = coverage > 0.0
+            && !assembly.is_vacant[part]
+            && points >= MIN_POINTS[usize::from(coverage < MIN_COVERAGE)];
         let status = match offset {
             _ if assembly.is_missing[part] => return PartSummary { status: "missing", ..unseen },
             None if !has_defect && !is_seen => {
