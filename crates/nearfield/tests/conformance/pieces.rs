@@ -96,6 +96,48 @@ fn what_is_stored_both_ways_counts_once_but_a_shared_wall_cancels(device: Device
     assert_eq!(backends.contains(&[middle, [3.0; 3]]), [true, false]);
 }
 
+/// A block whose squares are each cut along either diagonal.
+fn block_cut_at_random([low, high]: [Point; 2], rng: &mut Rng) -> Shape {
+    let halves: Vec<_> = Shape::block(low, high).triangles().collect();
+    Shape::soup(halves.chunks(2).flat_map(|pair| {
+        let ([a, b, c], d) = (pair[0], pair[1][2]);
+        if rng.bool() { [[a, b, c], [a, c, d]] } else { [[a, b, d], [b, c, d]] }
+    }))
+}
+
+fn bodies_that_coincide_are_their_union_however_their_faces_are_cut(device: Device) {
+    let (outer, void) = ([[0.0; 3], [4.0; 3]], [[1.0; 3], [3.0; 3]]);
+    let beside = [[4.0, 0.0, 0.0], [8.0, 4.0, 4.0]];
+    let points = [[0.4, 2.1, 1.8], [2.2, 1.7, 2.1], [6.1, 2.2, 1.9], [9.0; 3], [2.1, 1.8, -0.5]];
+    // How many plain bodies, hollow ones, inserts and neighbors there are.
+    let scenes =
+        [[3, 0, 0, 0], [5, 0, 0, 0], [3, 0, 0, 2], [0, 3, 0, 0], [1, 1, 0, 0], [0, 1, 2, 0]];
+    for (round, [plain, hollow, inserts, neighbors]) in (0..48).zip(scenes.into_iter().cycle()) {
+        let mut rng = Rng::with_seed(round);
+        let mut shape = block_cut_at_random(outer, &mut rng);
+        for (corners, count) in [(outer, plain + hollow - 1), (void, inserts), (beside, neighbors)]
+        {
+            for _ in 0..count {
+                shape = shape.with(block_cut_at_random(corners, &mut rng));
+            }
+        }
+        for _ in 0..hollow {
+            shape = shape.with(block_cut_at_random(void, &mut rng).reversed());
+        }
+        // A sheet elsewhere leaves the mesh open as a whole.
+        let sheets = usize::from(round >= 24);
+        if sheets > 0 {
+            shape = shape.with(Shape::terrain(2).placed(10.0, [0.0, 0.0, -100.0]));
+        }
+        let backends = Backends::new(device, round, &shape.shuffled(&mut rng));
+        let found = signed(&backends, &points, SignMethod::Auto);
+        let inside = Vec::from_iter(found.iter().map(|&distance| distance < 0.0));
+        let expected = [true, plain + inserts > 0, neighbors > 0, false, false];
+        assert_eq!(inside, expected, "round {round}");
+        assert_eq!(backends.surface.pieces().sheets, sheets, "round {round}");
+    }
+}
+
 fn a_wall_between_two_cells_is_no_border_however_it_is_stored(device: Device) {
     let beside_wall = [([0.9, 0.5, 0.5], -0.1), ([1.1, 0.5, 0.5], -0.1), ([1.0, 0.5, 2.0], 1.0)];
     for steps in [1, 4] {
@@ -466,6 +508,7 @@ tests! {
     DISTANCES:
         a_sharp_edge_keeps_its_side_across_a_gap_and_a_t_junction,
         a_stray_face_changes_nothing_beside_it,
+        bodies_that_coincide_are_their_union_however_their_faces_are_cut,
         a_wall_between_two_cells_is_no_border_however_it_is_stored,
         a_double_sided_solid_has_an_inside_though_its_sides_differ,
         a_flipped_patch_of_a_thin_pipe_is_turned,

@@ -185,6 +185,12 @@ impl Topology {
         uses.iter().map(|&half_edge| half_edge as usize / 3).filter(|&face| self.proper[face])
     }
 
+    /// Whether an edge's half-edges, as they are stored and with all their copies, run along it equally
+    /// often both ways. That holds throughout a union of closed bodies.
+    pub fn is_balanced(&self, uses: &[u32]) -> bool {
+        2 * uses.iter().filter(|&&used| self.corners.ascends(used)).count() == uses.len()
+    }
+
     /// The faces that repeat an earlier one.
     pub fn repeats(&self) -> impl Iterator<Item = &Suspect> {
         self.suspects.iter().filter(|suspect| suspect.original != suspect.face)

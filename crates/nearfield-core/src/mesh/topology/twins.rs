@@ -60,10 +60,25 @@ impl Twins {
         let originals = topology.repeats().filter_map(|repeat| member(repeat.original as usize));
         originals.for_each(|member| copies[member as usize] += 1);
         (0..faces.len()).filter(|&at| copies[at] == 1).for_each(|at| has_single[part(at)] = true);
+        // Where more closed bodies coincide, as two inserts do with their cavity, twins leave faces over
+        // at most of their edges. They cancel as walls do.
+        let (mut overlaid, mut is_open) = (vec![0i64; faces.len()], vec![false; faces.len()]);
+        let cancelled = |at: u32| {
+            let twin = member(pairs[&faces[at as usize]].twin).unwrap_or(at);
+            usize::min(copies[at as usize], copies[twin as usize])
+        };
+        for uses in topology.odd.iter().filter(|uses| uses.len() > 1 && !faces.is_empty()) {
+            let twinned = || topology.proper_faces(uses).filter_map(member);
+            let Some(own) = twinned().next().map(|first| part(first as usize)) else { continue };
+            let whole = uses.iter().filter(|&&at| !topology.corners.is_collapsed(at as usize / 3));
+            overlaid[own] += if whole.count() > twinned().map(cancelled).sum() { 1 } else { -1 };
+            is_open[own] |= !topology.is_balanced(uses);
+        }
+        let cancels = |part: usize| wall_votes[part] > 0 || (overlaid[part] > 0 && !is_open[part]);
         // Within a double-sided assembly, a wall is stored twice each way, and none of it is kept.
         let is_wall = |at: usize| copies[at] == 2 && has_single[part(at)];
         let (kept, dropped): (Vec<_>, Vec<_>) = (0..faces.len())
-            .filter(|&at| wall_votes[part(at)] <= 0)
+            .filter(|&at| !cancels(part(at)))
             .partition(|&at| !pairs[&faces[at]].is_later && !is_wall(at));
 
         // A part may enclose a volume if it has clearly more faces than edges at its border.

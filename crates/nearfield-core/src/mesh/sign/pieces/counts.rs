@@ -2,6 +2,7 @@
 
 use foldhash::HashMap;
 
+use crate::mesh::topology::{Topology, UnionFind};
 use crate::mesh::{NONE, Stitched, Weight};
 use crate::runtime::prelude::*;
 
@@ -19,8 +20,7 @@ pub fn weights(mesh: Stitched<'_>, shell: &[u32], shell_count: usize) -> Vec<Wei
     weights
 }
 
-/// A repeated face counts once, unless its copies balance the edges of its shell, as where two
-/// bodies share a face.
+/// A repeated face counts once, unless its copies belong to several bodies.
 fn counted_once(mesh: Stitched<'_>, shell: &[u32], shell_count: usize) -> Vec<Weight> {
     let topology = mesh.topology;
     let turned = mesh.turned();
@@ -29,26 +29,69 @@ fn counted_once(mesh: Stitched<'_>, shell: &[u32], shell_count: usize) -> Vec<We
     let mut weights =
         collect_large(faces.map(|(face, &group)| Weight { count: once(face), group }));
     let mut copies = HashMap::<usize, i32>::default();
-    topology.repeats().for_each(|repeat| *copies.entry(repeat.original as usize).or_insert(1) += 1);
-    if copies.is_empty() || topology.non_manifold_edges == 0 {
+    let originals = topology.repeats().map(|repeat| repeat.original as usize);
+    for face in originals.filter(|&face| topology.proper[face]) {
+        *copies.entry(face).or_insert(1) += 1;
+    }
+    let Some(&some) = copies.values().next() else { return weights };
+    let is_all_repeated = copies.values().all(|&own| own == some)
+        && copies.len() == topology.proper.iter().filter(|&&proper| proper).count();
+    if is_all_repeated {
         return weights;
     }
-    let mut votes = vec![0i64; shell_count];
-    for uses in topology.odd.iter().filter(|uses| uses.len() > 2) {
-        let (mut single, mut multiple) = (0, 0);
-        for &used in uses {
-            let face = used as usize / 3;
-            let step = if topology.corners.ascends(used) { once(face) } else { -once(face) };
-            (single, multiple) = (single + step, multiple + step * copies.get(&face).unwrap_or(&1));
+    // Copies that leave no edge open are of closed bodies. All count, so that each void stays in step
+    // with its body.
+    let has_copies = |uses| topology.proper_faces(uses).any(|face| copies.contains_key(&face));
+    if topology.odd.iter().any(|uses| !topology.is_balanced(uses) && has_copies(uses)) {
+        if topology.non_manifold_edges == 0 {
+            return weights;
         }
-        for face in topology.proper_faces(uses).filter(|face| copies.contains_key(face)) {
-            votes[shell[face] as usize] += i64::from(single != 0) - i64::from(multiple != 0);
-        }
+        let is_needed = needed_copies(topology, &weights, &copies, shell_count);
+        copies.retain(|&face, _| is_needed[face]);
     }
-    for (face, copies) in copies.into_iter().filter(|&(face, _)| votes[shell[face] as usize] > 0) {
-        weights[face].count *= copies;
-    }
+    copies.into_iter().for_each(|(face, copies)| weights[face].count *= copies);
     weights
+}
+
+/// The repeated faces whose copies help to balance the edges, as where two bodies share a face.
+fn needed_copies(
+    topology: &Topology,
+    once: &[Weight],
+    copies: &HashMap<usize, i32>,
+    shell_count: usize,
+) -> Vec<bool> {
+    let repeated = |uses| topology.proper_faces(uses).filter(|face| copies.contains_key(face));
+    let edges = || topology.odd.iter().filter(|&uses| repeated(uses).next().is_some());
+    // Whether an edge is unbalanced if the copies of some faces count.
+    let is_open = |uses: &[u32], counts_copies: &dyn Fn(usize) -> bool| {
+        let step = |&used: &u32| {
+            let face = used as usize / 3;
+            let count =
+                once[face].count * copies.get(&face).filter(|_| counts_copies(face)).unwrap_or(&1);
+            if topology.corners.ascends(used) { count } else { -count }
+        };
+        i64::from(uses.iter().map(step).sum::<i32>() != 0)
+    };
+    let mut votes = vec![0; shell_count];
+    for uses in edges().filter(|uses| uses.len() > 2) {
+        let vote = is_open(uses, &|_| false) - is_open(uses, &|_| true);
+        repeated(uses).for_each(|face| votes[once[face].group as usize] += vote);
+    }
+    let is_voted = |face: usize| votes[once[face].group as usize] > 0;
+
+    // Among three bodies a shell may balance either way, and yet not with its neighbors' choices.
+    // So the repeated faces that hang together also try to count all their copies at once.
+    let clusters = UnionFind::new(once.len());
+    for uses in edges() {
+        repeated(uses).reduce(|first, other| (clusters.unite(first as u32, other as u32), first).1);
+    }
+    let mut gains = HashMap::<u32, i64>::default();
+    for (uses, face) in edges().filter_map(|uses| Some((uses, repeated(uses).next()?))) {
+        *gains.entry(clusters.root(face as u32)).or_default() +=
+            is_open(uses, &is_voted) - is_open(uses, &|_| true);
+    }
+    let gains = |face: usize| gains.get(&clusters.root(face as u32)).is_some_and(|&gain| gain > 0);
+    (0..once.len()).map(|face| is_voted(face) || gains(face)).collect()
 }
 
 /// A wall that two cells of a solid share, and that is stored only once, counts for nothing. It is
