@@ -35,7 +35,7 @@ impl Info {
             let (text, model) = (self.text.into(), self.model.into());
             let info =
                 nearfield::info_with_options(&self.file, &text, &model, shared.index_options())?;
-            describe_geometry(&mut report, info);
+            describe_geometry(&mut report, info, shared.json);
         }
         Ok(report)
     }
@@ -51,7 +51,7 @@ fn describe_grid(report: &mut Report, grid: &Grid) {
     report.key("warnings", grid.warnings());
 }
 
-fn describe_geometry(report: &mut Report, info: FileInfo) {
+fn describe_geometry(report: &mut Report, info: FileInfo, as_json: bool) {
     let FileInfo { format, points, skipped, min, max, attributes, crs, mesh, warnings, .. } = info;
     let kind = if mesh.is_some() { "mesh" } else { "cloud" };
     report.keys(json!({
@@ -94,10 +94,14 @@ fn describe_geometry(report: &mut Report, info: FileInfo) {
         report.tessellation(info.tessellation);
         describe_mesh(report, &mesh);
     }
-    describe_parts(report, &info.parts);
+    // A record takes a kilobyte or two, and a model may have millions of parts.
+    if as_json {
+        record_parts(report, &info.parts);
+    }
+    list_parts(report, &info.parts);
 }
 
-fn describe_parts(report: &mut Report, parts: &[PartDescription]) {
+fn record_parts(report: &mut Report, parts: &[PartDescription]) {
     let record = |PartDescription { part, triangles, volume, min, max, .. }: &PartDescription| {
         json!({
             "name": part.name, "type": part.kind, "guid": part.guid, "storey": part.storey,
@@ -105,6 +109,9 @@ fn describe_parts(report: &mut Report, parts: &[PartDescription]) {
         })
     };
     report.key("parts", Vec::from_iter(parts.iter().map(record)));
+}
+
+fn list_parts(report: &mut Report, parts: &[PartDescription]) {
     if parts.is_empty() {
         return;
     }

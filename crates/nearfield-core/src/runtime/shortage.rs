@@ -23,6 +23,10 @@ impl Shortage {
     /// `what` is a plural, such as "the signs of 12 faces".
     #[cold]
     pub fn new(bytes: u128, what: Arguments<'_>) -> Self {
+        // A small request fails only as all is used up, so its size would mislead.
+        if bytes < 1_000_000 {
+            return Self(format!("{what} need more memory than is free, as hardly any is left"));
+        }
         Self(format!("{what} need {}, more memory than is free", describe(bytes)))
     }
 
@@ -103,5 +107,12 @@ mod tests {
         assert_eq!(Threads::default().run(|| 7).unwrap(), 7);
         assert!(catch(|| large_zeroed::<u64>(usize::MAX)).is_err());
         assert!(grow(&mut vec![0u64], 1 << 57).is_err());
+    }
+
+    #[test]
+    fn a_small_shortage_names_no_size() {
+        let line = |bytes| Shortage::new(bytes, format_args!("the edges")).0;
+        assert_eq!(line(1560), "the edges need more memory than is free, as hardly any is left");
+        assert_eq!(line(2_500_000), "the edges need 2.5 MB, more memory than is free");
     }
 }

@@ -75,10 +75,13 @@ pub fn info_with_options(
         let mesh = read_shape(path, model, options.pool())?;
         extent.add(&mesh.vertices);
         let index = MeshIndex::with_options(&mesh.vertices, &mesh.faces, options);
+        drop((mesh.vertices, mesh.faces));
         let index = index.map_err(|error| error.in_file(path))?.with_parts(mesh.parts, None)?;
+        // The whole takes the most memory, so a shortage shows before the parts take their time.
+        let whole = within_memory(|| Ok(index.description().clone()))?;
         parts = index.describe_parts()?;
         tessellation = mesh.tessellation;
-        (Some(within_memory(|| Ok(index.description().clone()))?), mesh.warnings)
+        (Some(whole), mesh.warnings)
     } else {
         while let Some(chunk) = file.next()? {
             extent.add(&chunk.points);
