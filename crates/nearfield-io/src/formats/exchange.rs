@@ -14,6 +14,19 @@ const BLOCK_BYTES: usize = 1 << 18;
 /// The text packs to about a tenth. An archive that unpacks to more than this multiple is refused.
 const MAX_ZIP_RATIO: u64 = 200;
 
+/// The prefixes of SI units, as both schemas spell them.
+pub(super) const SI_PREFIXES: [(&str, f64); 9] = [
+    ("MEGA", 1e6),
+    ("KILO", 1e3),
+    ("HECTO", 1e2),
+    ("DECA", 1e1),
+    ("DECI", 1e-1),
+    ("CENTI", 1e-2),
+    ("MILLI", 1e-3),
+    ("MICRO", 1e-6),
+    ("NANO", 1e-9),
+];
+
 /// A format whose files are exchange files.
 pub(super) struct Dialect {
     name: &'static str,

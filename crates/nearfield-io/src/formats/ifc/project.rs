@@ -9,6 +9,7 @@ use nearfield_core::runtime::shortage;
 use super::file::{Entity, File, Result, number};
 use super::schema::Kind;
 use crate::Part;
+use crate::formats::exchange::SI_PREFIXES;
 use crate::selection::Selection;
 
 /// The longest chain of containers and assemblies above an element.
@@ -90,17 +91,6 @@ fn has_degrees(file: &File) -> bool {
 }
 
 fn size_in_si(unit: &Entity) -> Result<f64> {
-    const PREFIXES: [(&str, f64); 9] = [
-        ("MEGA", 1e6),
-        ("KILO", 1e3),
-        ("HECTO", 1e2),
-        ("DECA", 1e1),
-        ("DECI", 1e-1),
-        ("CENTI", 1e-2),
-        ("MILLI", 1e-3),
-        ("MICRO", 1e-6),
-        ("NANO", 1e-9),
-    ];
     let (mut base, mut size) = (unit.clone(), 1.0);
     for _ in 0..8 {
         if !base.is("IfcConversionBasedUnit") {
@@ -110,7 +100,7 @@ fn size_in_si(unit: &Entity) -> Result<f64> {
         size *= measure.number(0)?;
         base = measure.entity(1)?;
     }
-    let prefix = PREFIXES.iter().find(|(prefix, _)| base.says(2, prefix));
+    let prefix = SI_PREFIXES.iter().find(|(prefix, _)| base.says(2, prefix));
     size *= prefix.map_or(1.0, |prefix| prefix.1);
     let is_known = base.is("IfcSIUnit") && prefix.is_some() == base.has(2);
     if !(is_known && (1e-12..1e12).contains(&size)) {

@@ -4,6 +4,8 @@ use nearfield_core::geometry::{Motion, Vec3};
 use stepmesh::internals::{Frame, Units};
 use stepmesh::p21::{Exchange, Record, Value};
 
+use crate::formats::exchange::SI_PREFIXES;
+
 /// The longest chain of entities that only wrap or convert the next. A longer one is a cycle.
 pub(super) const MAX_WRAPPERS: usize = 16;
 
@@ -243,21 +245,11 @@ impl<'a> Entity<'a> {
 
     /// The SI unit that this unit is a multiple of, if any, and that multiple.
     fn size_in_si(self) -> Decoded<(&'a str, f64)> {
-        const PREFIXES: [(&str, f64); 8] = [
-            ("KILO", 1e3),
-            ("HECTO", 1e2),
-            ("DECA", 1e1),
-            ("DECI", 1e-1),
-            ("CENTI", 1e-2),
-            ("MILLI", 1e-3),
-            ("MICRO", 1e-6),
-            ("NANO", 1e-9),
-        ];
         let (mut unit, mut size) = (self, 1.0);
         for _ in 0..MAX_WRAPPERS {
             if let Some(si) = unit.as_a("SI_UNIT") {
                 let at = si.attributes().len().saturating_sub(2);
-                let known = |word| PREFIXES.iter().find(|it| it.0 == word).map(|it| it.1);
+                let known = |word| SI_PREFIXES.iter().find(|it| it.0 == word).map(|it| it.1);
                 let prefix = si.word(at).map_or(Some(1.0), known);
                 return Ok(si.word(at + 1).zip(prefix.map(|it| it * size)).unwrap_or(("", 1.0)));
             }
