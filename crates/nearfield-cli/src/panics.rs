@@ -25,3 +25,33 @@ pub fn quiet_unless_fatal<T>(work: impl FnOnce() -> T) -> T {
         panic::resume_unwind(payload)
     })
 }
+
+#[cfg(test)]
+mod tests {
+    use std::process::Command;
+
+    use super::*;
+
+    /// The hook and standard error are the process's, so the test runs again in one of its own.
+    #[test]
+    fn only_a_fatal_panic_is_printed() {
+        const OUTCOME: &str = "NEARFIELD_TEST_PANIC";
+        if let Ok(outcome) = std::env::var(OUTCOME) {
+            return quiet_unless_fatal(|| {
+                let reader = std::thread::spawn(|| panic::catch_unwind(|| panic!("no knots")));
+                assert!(reader.join().unwrap().is_err());
+                assert!(outcome == "caught", "a fault of our own");
+            });
+        }
+        let run = |outcome| {
+            let mut test = Command::new(std::env::current_exe().unwrap());
+            test.args(["only_a_fatal_panic_is_printed", "--nocapture"]).env(OUTCOME, outcome);
+            let output = test.output().unwrap();
+            (output.status.success(), String::from_utf8(output.stderr).unwrap())
+        };
+        assert_eq!(run("caught"), (true, String::new()));
+        let (passed, printed) = run("fatal");
+        assert!(!passed && printed.contains("a fault of our own"), "{printed}");
+        assert!(!printed.contains("no knots"), "{printed}");
+    }
+}

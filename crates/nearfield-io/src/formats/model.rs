@@ -125,3 +125,22 @@ impl PointSource for Vertices {
         self.given as f64 / self.vertices.len().max(1) as f64
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use nearfield_core::runtime::shortage::{self, Shortage};
+
+    use super::*;
+
+    #[test]
+    fn a_panic_becomes_a_message_but_a_shortage_goes_on() {
+        assert_eq!(guarded(|| 7), Ok(7));
+        assert_eq!(guarded(|| panic!("no knots")), Err::<(), _>("no knots".to_owned()));
+        let (knots, span) = (Vec::from([0.0; 2]), std::hint::black_box(5));
+        assert!(guarded(|| knots[span]).unwrap_err().starts_with("index out of bounds"));
+
+        let shortage = Shortage("the knots".to_owned());
+        let outcome = shortage::catch(|| guarded(|| -> u8 { shortage.clone().raise() }));
+        assert_eq!(outcome, Err(shortage));
+    }
+}

@@ -7,6 +7,7 @@ use nearfield_core::runtime::{cancel, shortage};
 use stepmesh::p21::{self, Value};
 
 use super::schema::Kind;
+use crate::formats::model::guarded;
 use crate::parts;
 
 /// The deepest that brackets may nest in a record. The schemas need four levels.
@@ -153,18 +154,18 @@ impl<'a> File<'a> {
         shortage::require(32 * (end - offset), format_args!("the values of #{id}"));
         // The parser takes only whole files.
         let alone = [b"ISO-10303-21;DATA;", &self.text[offset..end], b"ENDSEC;"].concat();
-        let parsed = p21::parse(&alone).map_err(|error| {
-            let cause = match error {
+        let parse = || {
+            p21::parse(&alone).map_err(|error| match error {
                 stepmesh::Error::Syntax { msg, .. } => msg,
                 other => other.to_string(),
-            };
-            Flaw {
-                offset,
-                cause: format!(
-                    "#{id} cannot be parsed: {:.60}",
-                    cause.escape_debug().to_string().replace("\\'", "'")
-                ),
-            }
+            })
+        };
+        let parsed = guarded(parse).flatten().map_err(|cause| Flaw {
+            offset,
+            cause: format!(
+                "#{id} cannot be parsed: {:.60}",
+                cause.escape_debug().to_string().replace("\\'", "'")
+            ),
         })?;
         let record = parsed.entities.into_values().find_map(|mut entity| entity.records.pop());
         let values = record.map(|record| record.params).unwrap_or_default();
