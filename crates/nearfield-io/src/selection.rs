@@ -2,7 +2,7 @@
 
 use wildmatch::WildMatch;
 
-use crate::{Fault, Mesh, Part, Result, parts};
+use crate::{Fault, Mesh, Part, Result, Unit, parts};
 
 /// How a mesh is read: which of its parts, and how finely their curved faces are cut.
 ///
@@ -13,6 +13,8 @@ pub struct ModelOptions {
     /// The farthest that a triangle may lie from the curved face that it stands for, in the unit
     /// in which the file is read. If unset: a ten-thousandth of the model's diagonal.
     pub tessellation: Option<f64>,
+    /// The unit of `tessellation`, if it has one of its own.
+    pub tessellation_unit: Option<Unit>,
     /// Only the parts that match one of these patterns are read. If empty: all.
     pub parts: Vec<String>,
     /// The parts that match one of these patterns are left out.
@@ -27,8 +29,20 @@ pub(crate) const TESSELLATION_SHARE: f64 = 1e-4;
 
 impl ModelOptions {
     /// An option's name for a message.
-    pub(crate) fn spell(&self, name: &str) -> String {
+    #[doc(hidden)]
+    pub fn spell(&self, name: &str) -> String {
         self.spelling.map_or_else(|| format!("the option `{name}`"), |spell| spell(name))
+    }
+
+    /// The tessellation in the unit in which a format is read, if that has curved faces.
+    #[doc(hidden)]
+    pub fn tessellation_in(&self, format: &str) -> Option<f64> {
+        let unit = Unit::named(match format {
+            "STEP" => "mm",
+            "IFC" => "m",
+            _ => return None,
+        })?;
+        Some(self.tessellation? * self.tessellation_unit.map_or(1.0, |own| own.per(unit)))
     }
 
     pub(crate) fn check(&self) -> Result<()> {

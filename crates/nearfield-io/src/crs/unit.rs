@@ -89,6 +89,15 @@ impl Unit {
         NAMED.iter().find(|(_, names)| is_named(names)).map(|&(metres, _)| Self { metres })
     }
 
+    /// The number and the unit of a length such as `0.1` or `0.1mm`. `None` without a number.
+    #[doc(hidden)]
+    pub fn split_length(text: &str) -> Option<Result<(f64, Option<Self>), String>> {
+        let text = text.trim();
+        let split = |end: usize| Some((text.get(..end)?.parse().ok()?, text[end..].trim()));
+        let (number, unit) = (1..=text.len()).rev().find_map(split)?;
+        Some((!unit.is_empty()).then(|| unit.parse()).transpose().map(|unit| (number, unit)))
+    }
+
     pub(crate) fn from_epsg(code: u16) -> Option<Self> {
         EPSG.iter().find(|row| row.0 == code).map(|row| Self { metres: row.2 })
     }

@@ -6,6 +6,7 @@ mod e57;
 mod exchange;
 mod gltf;
 mod ifc;
+mod instances;
 mod kitti;
 mod las;
 mod model;

@@ -57,11 +57,12 @@ fn check_model(path: &Path, expected: &Value) {
         let slack = mesh.tessellation.unwrap_or(0.0) + 1e-3 * extent.diagonal();
         assert!(extent.misses(corners) <= slack, "{context}");
         assert_eq!(part.kind.as_deref(), wanted["type"].as_str(), "{context}");
+        let unnumbered = part.name.rsplit_once(':').map_or(&*part.name, |(name, _)| name);
         // OpenCASCADE calls a solid without a name SOLID, below its product.
         let mut labels = wanted["path"].as_array().into_iter().flatten().chain([&wanted["name"]]);
         assert!(
             wanted["name"].as_str().is_none_or(str::is_empty)
-                || labels.any(|label| *label == *part.name),
+                || labels.any(|label| *label == *part.name || *label == *unnumbered),
             "{context}"
         );
         volumes_agree.extend(

@@ -101,6 +101,15 @@ fn the_build_places_components_of_any_model_in_millimetres() {
 }
 
 #[test]
+fn objects_that_share_a_name_are_numbered() {
+    let objects = tetrahedron("id='1' name='pin'") + &tetrahedron("id='2' name='pin:2'");
+    let items = [ITEM, ITEM, "<item objectid='2'/>", ITEM].concat();
+    let file = Scratch::holding("a.3mf", package(&model("", &objects, &items), &[]));
+    assert_eq!(names(&chosen(&file, &[], &[]).unwrap()), ["pin:1", "pin:3", "pin:2", "pin:4"]);
+    assert_eq!(names(&chosen(&file, &["pin"], &["pin:1"]).unwrap()), ["pin:3", "pin:4"]);
+}
+
+#[test]
 fn a_mesh_without_a_name_of_its_own_takes_that_of_its_component() {
     for (own, owner, expected) in [
         ("", "arm (left)", "arm (left)"),

@@ -253,6 +253,11 @@ impl<'a> Entity<'a> {
         Ok(self.target(value)?.id)
     }
 
+    /// The type of what a value refers to, without parsing that.
+    pub(super) fn kind_of(&self, value: &Value) -> Option<&'a Kind> {
+        Some(&self.file.kinds[self.target(value).ok()?.kind as usize])
+    }
+
     pub(super) fn follow(&self, value: &Value) -> Result<Self> {
         self.file.parse(self.target(value)?)
     }

@@ -68,14 +68,24 @@ impl Plan {
 }
 
 pub(super) fn read(text: &[u8], options: &ModelOptions) -> Result<Mesh> {
+    let tessellation = options.tessellation_in("IFC");
     let fault = |flaw| fault_in(text, flaw);
     let file = File::index(text).map_err(fault)?;
     let units = Units::of(&file).map_err(fault)?;
     let mut warnings = Vec::from_iter(project::map_conversion(&file).map_err(fault)?);
     let mut selection = Selection::new(options);
     let mut elements = project::elements(&file).map_err(fault)?;
+    warnings.extend(project::unknown_container(&file));
+    if !units.declares_length {
+        warnings.push("the file declares no unit of length, and is read in metres".into());
+    }
+    let loose = elements.iter().filter(|element| element.lacks_host);
+    warnings.extend(about(loose, |names| format!("no element is cut by {names}")));
     elements.retain(|element| element.is_chosen(&mut selection));
     selection.finish()?;
+    let unknown = elements.iter().filter(|element| !element.entity.kind.is_known);
+    warnings
+        .extend(about(unknown, |names| format!("of no known type, and read as solid: {names}")));
 
     let plan = |tolerance: f64, earlier: &[Option<Arc<Plan>>]| {
         let tessellator = Tessellator::new(units, tolerance * units.per_metre);
@@ -87,13 +97,13 @@ pub(super) fn read(text: &[u8], options: &ModelOptions) -> Result<Mesh> {
         })
     };
     // The default needs the model's size, which a first, coarse pass gives.
-    let mut plans = plan(options.tessellation.unwrap_or(f64::INFINITY), &[])?;
-    let tolerance = options.tessellation.unwrap_or_else(|| {
+    let mut plans = plan(tessellation.unwrap_or(f64::INFINITY), &[])?;
+    let tolerance = tessellation.unwrap_or_else(|| {
         let boxes = plans.iter().flatten().map(|plan| plan.place.around(plan.body.bounds));
         let diagonal = boxes.fold(Bounds::EMPTY, Bounds::union).size().length();
         TESSELLATION_SHARE * diagonal / units.per_metre
     });
-    if options.tessellation.is_none() {
+    if tessellation.is_none() {
         plans = plan(tolerance, &plans)?;
     }
     let placed = || plans.iter().flatten().flat_map(|plan| plan.bodies());
@@ -124,10 +134,9 @@ pub(super) fn read(text: &[u8], options: &ModelOptions) -> Result<Mesh> {
         shell.vertices.iter_mut().for_each(|vertex| *vertex = *vertex / units.per_metre);
         bodies.add(element.part.clone(), Vec3::as_rows(&shell.vertices), &shell.faces)?;
     }
-    if !emptied.is_empty() {
-        warnings
-            .push(format!("the body of {} has no surface, or is cut away whole", labels(&emptied)));
-    }
+    warnings.extend(about(emptied, |names| {
+        format!("the body of {names} has no surface, or is cut away whole")
+    }));
     let error = plans.iter().flatten().map(|plan| plan.error()).fold(0.0, f64::max);
     let is_met = error <= tolerance * units.per_metre;
     let reached = if is_met { tolerance } else { error / units.per_metre };
@@ -143,6 +152,15 @@ fn fault_in(text: &[u8], flaw: Flaw) -> Fault {
     let before = &text[..flaw.offset.min(text.trim_ascii_end().len())];
     let breaks = memchr::memchr_iter(b'\n', before).count();
     Place::Line(breaks as u64 + 1).fault(flaw.cause)
+}
+
+/// A warning that names some elements, if there are any.
+fn about<'a, 'b: 'a>(
+    elements: impl IntoIterator<Item = &'a Element<'b>>,
+    warning: fn(String) -> String,
+) -> Option<String> {
+    let elements = Vec::from_iter(elements);
+    (!elements.is_empty()).then(|| warning(labels(&elements)))
 }
 
 fn labels(elements: &[&Element]) -> String {

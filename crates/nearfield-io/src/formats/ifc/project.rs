@@ -3,10 +3,10 @@
 use std::f64::consts::TAU;
 use std::sync::Arc;
 
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 use nearfield_core::runtime::shortage;
 
-use super::file::{Entity, File, Result, number};
+use super::file::{Entity, File, Result, members, number};
 use super::schema::Kind;
 use crate::Part;
 use crate::formats::exchange::SI_PREFIXES;
@@ -55,6 +55,7 @@ pub(super) struct Units {
     pub(super) per_metre: f64,
     /// The size of the file's unit of angles.
     pub(super) radians: f64,
+    pub(super) declares_length: bool,
 }
 
 impl Units {
@@ -70,7 +71,8 @@ impl Units {
         if radians == 1.0 && has_degrees(file) {
             radians = 1f64.to_radians();
         }
-        Ok(Self { per_metre: 1.0 / size("LENGTHUNIT")?, radians })
+        let declares_length = units.iter().any(|it| it.says(1, "LENGTHUNIT"));
+        Ok(Self { per_metre: 1.0 / size("LENGTHUNIT")?, radians, declares_length })
     }
 }
 
@@ -127,11 +129,27 @@ pub(super) fn map_conversion(file: &File) -> Result<Option<String>> {
     }))
 }
 
+/// The warning for a storey, or another container, of no known type.
+pub(super) fn unknown_container(file: &File) -> Option<String> {
+    let mut relations = file.all(|kind| kind.is("IfcRelContainedInSpatialStructure")).flatten();
+    let relation =
+        relations.find(|it| it.kind_of(it.value(5)).is_some_and(|kind| !kind.is_known))?;
+    Some(
+        relation
+            .entity(5)
+            .ok()?
+            .flaw("holds elements, but is of no known type, so it is no storey")
+            .cause,
+    )
+}
+
 /// A product that may have a body.
 pub(super) struct Element<'a> {
     pub(super) entity: Entity<'a>,
     pub(super) part: Part,
     pub(super) openings: Vec<Arc<Entity<'a>>>,
+    /// Whether it is an opening that is cut from nothing.
+    pub(super) lacks_host: bool,
 }
 
 impl Element<'_> {
@@ -161,7 +179,29 @@ fn may_be_product(kind: &Kind) -> bool {
     !kind.is_known && !bulk.iter().any(|start| kind.lineage()[0].starts_with(start))
 }
 
+/// Refuses a record of no known type that relates products as those do that cut openings and fill
+/// storeys. Passing over it would change the model.
+fn check_relations(file: &File) -> Result<()> {
+    let harmless = ["IFCRELDEFINES", "IFCRELASS", "IFCRELCONNECTS", "IFCRELSPACEBOUNDARY"];
+    let is_suspect = |kind: &Kind| {
+        let starts = |start: &&str| kind.lineage()[0].starts_with(start);
+        may_be_product(kind) || !kind.is_known && starts(&"IFCREL") && !harmless.iter().any(starts)
+    };
+    for entity in file.all(is_suspect).flatten().filter(|it| it.attribute_count() == 6) {
+        let has_product = |slot: usize| {
+            let value = entity.value(slot);
+            let listed = members(value).unwrap_or(std::slice::from_ref(value));
+            listed.iter().any(|it| entity.kind_of(it).is_some_and(|kind| kind.is("IfcProduct")))
+        };
+        if has_product(4) && has_product(5) {
+            return Err(entity.flaw("relates elements, but is of no known type"));
+        }
+    }
+    Ok(())
+}
+
 pub(super) fn elements<'a>(file: &'a File<'a>) -> Result<Vec<Element<'a>>> {
+    check_relations(file)?;
     // For each product: the id of the one that it lies in, and whether it is a component of that.
     let mut parents: HashMap<u32, (u32, bool)> = HashMap::default();
     let mut openings: HashMap<u32, Vec<Arc<Entity>>> = HashMap::default();
@@ -180,12 +220,18 @@ pub(super) fn elements<'a>(file: &'a File<'a>) -> Result<Vec<Element<'a>>> {
             parents.entry(relation.id_of(member)?).or_insert(parent);
         }
     }
+    let mut cutters = HashSet::default();
     let attachments = ["IfcRelVoidsElement", "IfcRelFillsElement", "IfcRelProjectsElement"];
     for relation in file.all(|kind| attachments.iter().any(|name| kind.is(name))) {
         let relation = relation?;
         let (host, attached) = (relation.id_of(relation.value(4))?, relation.entity(5)?);
         parents.entry(attached.id).or_insert((host, false));
         if relation.is("IfcRelVoidsElement") {
+            // It would be read as an element too, and fill its own hole.
+            if !attached.kind.is_known {
+                return Err(attached.flaw("is used as an opening, but is of no known type"));
+            }
+            cutters.insert(attached.id);
             openings.entry(host).or_default().push(Arc::new(attached));
         }
     }
@@ -226,7 +272,8 @@ pub(super) fn elements<'a>(file: &'a File<'a>) -> Result<Vec<Element<'a>>> {
             return Err(entity.flaw(&format!("brings the model to over {MAX_CUTS} openings")));
         }
         shortage::grow(&mut elements, 1).unwrap_or_else(|shortage| shortage.raise());
-        elements.push(Element { entity, part, openings });
+        let lacks_host = entity.is("IfcFeatureElementSubtraction") && !cutters.contains(&entity.id);
+        elements.push(Element { entity, part, openings, lacks_host });
     }
     Ok(elements)
 }

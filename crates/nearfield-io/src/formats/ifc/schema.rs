@@ -160,7 +160,9 @@ const SUBTYPES: &[(&str, &str)] = &[
     ("ProductRepresentation", "ProductDefinitionShape"),
     ("Representation", "ShapeRepresentation StyledRepresentation TopologyRepresentation"),
     ("Relationship", "RelAggregates RelContainedInSpatialStructure RelFillsElement RelNests \
-        RelProjectsElement RelVoidsElement"),
+        RelProjectsElement RelVoidsElement RelAdheresToElement RelCoversBldgElements \
+        RelCoversSpaces RelFlowControlElements RelPositions RelReferencedInSpatialStructure \
+        RelServicesBuildings"),
     ("RepresentationItem", "AnnotationFillArea AnnotationSurface BoundingBox Direction \
         FaceBasedSurfaceModel MappedItem SectionedSpine ShellBasedSurfaceModel StyledItem \
         Vector"),

@@ -11,6 +11,7 @@ use super::entity::{Decoded, Entity, Flaw, Placement};
 
 const MAX_DEPTH: usize = 64;
 const MAX_INSTANCES: u64 = 1_000_000;
+const OCCURRENCE: &str = "NEXT_ASSEMBLY_USAGE_OCCURRENCE";
 const TRANSFORMED: &str = "REPRESENTATION_RELATIONSHIP_WITH_TRANSFORMATION";
 const SOLIDS: [&str; 3] = ["MANIFOLD_SOLID_BREP", "BREP_WITH_VOIDS", "FACETED_BREP"];
 
@@ -35,12 +36,20 @@ pub(super) struct Piece<'a> {
     pub(super) shape: Shape<'a>,
 }
 
+/// A node at one of its places in another.
+struct Child<'a> {
+    node: usize,
+    placement: Placement,
+    /// That of its occurrence.
+    name: Option<&'a str>,
+}
+
 /// A product, or a representation that is placed in another.
 #[derive(Default)]
 struct Node<'a> {
     name: Option<&'a str>,
     pieces: Vec<usize>,
-    children: Vec<(usize, Placement)>,
+    children: Vec<Child<'a>>,
     /// The placed pieces in it and below it. `None` while it is being read.
     instances: Option<u64>,
     /// The levels below it.
@@ -51,6 +60,8 @@ struct Node<'a> {
 pub(super) struct Instance<'a> {
     pub(super) piece: usize,
     pub(super) name: &'a str,
+    /// The name of its occurrence, if it is all that this places.
+    pub(super) occurrence: Option<&'a str>,
     pub(super) placement: Placement,
 }
 
@@ -59,6 +70,8 @@ pub(super) struct Assembly<'a> {
     pub(super) pieces: Vec<Piece<'a>>,
     /// The open surfaces that are left out, as their product has a solid.
     pub(super) loose_surfaces: usize,
+    /// The surface models and tessellated solids that no product holds.
+    pub(super) unplaced: Vec<Entity<'a>>,
     nodes: Vec<Node<'a>>,
     roots: Vec<usize>,
 }
@@ -77,6 +90,7 @@ impl<'a> Assembly<'a> {
         let products = relations.products.iter().map(|&product| reader.node(product, 0));
         let mut tops = products.collect::<Decoded<Vec<_>>>()?;
         reader.add_strays(file, &mut tops)?;
+        reader.note_unplaced(file);
         let Reader { mut assembly, placed, .. } = reader;
         let mut listed = HashSet::new();
         tops.retain(|top| !placed.contains(top) && listed.insert(*top));
@@ -88,34 +102,38 @@ impl<'a> Assembly<'a> {
         Ok(assembly)
     }
 
-    /// Visits each instance, with the names of its assemblies, its product and itself.
+    /// Visits each instance, with the names of its assemblies, their occurrences, its product and itself.
     pub(super) fn walk(&self, visit: &mut dyn FnMut(Instance<'a>, &[&'a str])) {
         for &root in &self.roots {
-            self.descend(root, Placement::IDENTITY, &mut Vec::new(), visit);
+            let top = Child { node: root, placement: Placement::IDENTITY, name: None };
+            self.descend(&top, None, &mut Vec::new(), visit);
         }
     }
 
     fn descend(
         &self,
-        node: usize,
-        placement: Placement,
+        &Child { node, placement, name: occurrence }: &Child<'a>,
+        outer_product: Option<&'a str>,
         path: &mut Vec<&'a str>,
         visit: &mut dyn FnMut(Instance<'a>, &[&'a str]),
     ) {
         let Node { name, pieces, children, .. } = &self.nodes[node];
         let above = path.len();
-        path.extend(name);
-        let product = path.last().copied();
+        path.extend(occurrence.iter().chain(name));
+        let product = name.or(outer_product);
+        let occurrence = occurrence.filter(|_| self.nodes[node].instances == Some(1));
         for &piece in pieces {
             // A product's only solid is often called after the last feature, as "Fillet3".
             let own = self.pieces[piece].name;
             let name = if pieces.len() == 1 { product.or(own) } else { own.or(product) };
             path.extend(own);
-            visit(Instance { piece, name: name.unwrap_or("solid"), placement }, path);
+            visit(Instance { piece, name: name.unwrap_or("solid"), occurrence, placement }, path);
             path.truncate(path.len() - usize::from(own.is_some()));
         }
-        for (child, inner) in children {
-            self.descend(*child, placement.after(inner), path, visit);
+        for child in children {
+            let placement = placement.after(&child.placement);
+            let placed = Child { node: child.node, placement, name: child.name.or(occurrence) };
+            self.descend(&placed, product, path, visit);
         }
         path.truncate(above);
     }
@@ -164,6 +182,27 @@ fn is_product(entity: Entity<'_>) -> bool {
     kinds.iter().any(|kind| entity.as_a(kind).is_some())
 }
 
+/// Its name, designator or id, unless those are only what an exporter counts or always writes.
+fn occurrence_name(occurrence: Entity<'_>) -> Option<&str> {
+    let is_telling = |name: &&str| {
+        let name = name.to_lowercase();
+        let fillers = ["nauo", "=>", "next assembly", "instance id"];
+        name.contains(char::is_alphabetic) && !fillers.iter().any(|it| name.starts_with(it))
+    };
+    [1, 5, 0].into_iter().filter_map(|at| occurrence.name(at)).find(is_telling)
+}
+
+/// Refuses what places a component and is no occurrence that is read, as the component would be lost.
+fn check_occurrence(subject: Entity<'_>) -> Decoded<()> {
+    let relates_products = [3, 4]
+        .into_iter()
+        .all(|at| subject.base("PRODUCT_DEFINITION_RELATIONSHIP").link(at).is_ok_and(is_product));
+    match relates_products && subject.as_a(OCCURRENCE).is_none() {
+        true => Err(subject.unread().and("the component that it places would be missing")),
+        false => Ok(()),
+    }
+}
+
 fn related(relationship: Entity<'_>) -> Decoded<[Entity<'_>; 2]> {
     let base = relationship.base("REPRESENTATION_RELATIONSHIP");
     Ok([base.link(2)?, base.link(3)?])
@@ -173,7 +212,7 @@ impl<'a> Relations<'a> {
     fn of(file: &'a Exchange) -> Decoded<Self> {
         const KINDS: [&str; 7] = [
             "SHAPE_DEFINITION_REPRESENTATION",
-            "NEXT_ASSEMBLY_USAGE_OCCURRENCE",
+            OCCURRENCE,
             "CONTEXT_DEPENDENT_SHAPE_REPRESENTATION",
             "DOCUMENT_FILE",
             "REPRESENTATION_RELATIONSHIP",
@@ -192,24 +231,28 @@ impl<'a> Relations<'a> {
                         continue;
                     }
                     let (subject, shape) = (property.link(2)?, entity.link(1)?);
+                    check_occurrence(subject)?;
                     it.shapes.add(subject, shape);
                     if is_product(subject) {
                         it.owners.add(shape, subject);
                         it.products.push(subject);
                     }
                 }
-                "NEXT_ASSEMBLY_USAGE_OCCURRENCE" => {
+                OCCURRENCE => {
                     let occurrence = entity.base("PRODUCT_DEFINITION_RELATIONSHIP");
                     it.occurrences.add(occurrence.link(3)?, occurrence);
                     it.products.push(occurrence.link(3)?);
                 }
                 "CONTEXT_DEPENDENT_SHAPE_REPRESENTATION" => {
-                    it.placings.add(entity.link(1)?.link(2)?, entity.link(0)?);
+                    let subject = entity.link(1)?.link(2)?;
+                    check_occurrence(subject)?;
+                    it.placings.add(subject, entity.link(0)?);
                     claimed.insert(entity.link(0)?.id);
                 }
                 "DOCUMENT_FILE" => it.has_external_files = true,
                 _ if entity.as_a(TRANSFORMED).is_some() => transformed.push(entity),
                 _ if entity.as_a("SHAPE_REPRESENTATION_RELATIONSHIP").is_some() => {
+                    check_untransformed(entity)?;
                     let [first, second] = related(entity)?;
                     it.twins.add(first, second);
                     it.twins.add(second, first);
@@ -267,9 +310,16 @@ impl<'a> Contents<'a> {
             kind if kind.contains("TRIANGULATED") => self.tessellated.push((item, units)),
             kind => {
                 let words = ["SOLID", "BREP", "BOOLEAN", "BLOCK", "SPHERE", "TORUS", "RIGHT_"];
-                let has_shell = item.link(1).is_ok_and(|it| it.kind().ends_with("SHELL"));
+                let is_shape = |it: Entity| {
+                    let kind = it.kind();
+                    kind.ends_with("SHELL")
+                        || kind == "REPRESENTATION_MAP"
+                        || kind.contains("TRIANGULATED_FACE")
+                };
+                let has_shape = item.link(1).is_ok_and(is_shape)
+                    || item.links(1).is_ok_and(|all| all.into_iter().any(is_shape));
                 // The rest are axes, curves and annotations.
-                if has_shell || words.iter().any(|word| kind.contains(word)) {
+                if has_shape || words.iter().any(|word| kind.contains(word)) {
                     add_solid(item.id, Shape::Unread(item.unread()));
                 }
             }
@@ -340,9 +390,9 @@ impl<'a> Reader<'a, '_> {
 
         let mut node = self.read(entity, depth)?;
         let nodes = &mut self.assembly.nodes;
-        self.placed.extend(node.children.iter().map(|child| child.0));
-        node.children.retain(|child| nodes[child.0].instances != Some(0));
-        let children = || node.children.iter().map(|child| &nodes[child.0]);
+        self.placed.extend(node.children.iter().map(|child| child.node));
+        node.children.retain(|child| nodes[child.node].instances != Some(0));
+        let children = || node.children.iter().map(|child| &nodes[child.node]);
         let instances =
             node.pieces.len() as u64 + children().filter_map(|it| it.instances).sum::<u64>();
         let height = children().map(|child| child.height + 1).max().unwrap_or(0);
@@ -394,7 +444,8 @@ impl<'a> Reader<'a, '_> {
             }
             for &relationship in relations.insets.of(shape) {
                 let child = self.node(related(relationship)?[0], depth + 1)?;
-                node.children.push((child, transformation(relationship)?));
+                let placement = transformation(relationship)?;
+                node.children.push(Child { node: child, placement, name: None });
             }
         }
         self.add_occurrences(entity, &mut node, depth)?;
@@ -416,18 +467,14 @@ impl<'a> Reader<'a, '_> {
         Ok(node)
     }
 
-    fn mapped(
-        &mut self,
-        item: Entity<'a>,
-        units: Units,
-        depth: usize,
-    ) -> Decoded<(usize, Placement)> {
+    fn mapped(&mut self, item: Entity<'a>, units: Units, depth: usize) -> Decoded<Child<'a>> {
         let first = usize::from(!item.is_complex());
         let map = item.link(first)?;
         let shape = map.link(1)?;
         let origin = map.link(0)?.placement(shape.units()?)?;
         let target = item.link(first + 1)?.placement(units)?;
-        Ok((self.node(shape, depth + 1)?, target.after(&origin.inverse())))
+        let placement = target.after(&origin.inverse());
+        Ok(Child { node: self.node(shape, depth + 1)?, placement, name: None })
     }
 
     /// Adds the components of a product, but for those that its mapped items have placed already.
@@ -438,18 +485,23 @@ impl<'a> Reader<'a, '_> {
         depth: usize,
     ) -> Decoded<()> {
         let relations = self.relations;
-        let mut mapped: HashMap<usize, Vec<Placement>> = HashMap::new();
-        for &(child, placement) in &node.children {
-            mapped.entry(child).or_default().push(placement);
+        let mut mapped: HashMap<usize, Vec<usize>> = HashMap::new();
+        for (at, child) in node.children.iter().enumerate() {
+            mapped.entry(child.node).or_default().push(at);
         }
         for &occurrence in relations.occurrences.of(product) {
             let component = occurrence.link(4)?;
             let child = self.node(component, depth + 1)?;
             let placement = self.placement(occurrence, component, depth)?;
             let candidates = mapped.entry(child).or_default();
-            let is_same = |other: &Placement| placement.is_none_or(|it| coincide(&it, other));
+            let name = occurrence_name(occurrence);
+            let is_same = |&at: &usize| {
+                placement.is_none_or(|it| coincide(&it, &node.children[at].placement))
+            };
             if let Some(at) = candidates.iter().position(is_same) {
-                candidates.swap_remove(at);
+                // Without a placement, it is not known which of several it stands for.
+                let is_known = placement.is_some();
+                node.children[candidates.swap_remove(at)].name = name.filter(|_| is_known);
             } else if placement.is_none()
                 && !relations.placings.0.is_empty()
                 && self.assembly.nodes[child].instances != Some(0)
@@ -458,7 +510,8 @@ impl<'a> Reader<'a, '_> {
                     occurrence.flaw("is a component that has no placement, as the others do")
                 );
             } else {
-                node.children.push((child, placement.unwrap_or(Placement::IDENTITY)));
+                let placement = placement.unwrap_or(Placement::IDENTITY);
+                node.children.push(Child { node: child, placement, name });
             }
         }
         Ok(())
@@ -484,10 +537,40 @@ impl<'a> Reader<'a, '_> {
             if let [item] =
                 items.iter().filter_map(|it| it.as_a("MAPPED_ITEM")).collect::<Vec<_>>()[..]
             {
-                return Ok(Some(self.mapped(item, shape.units()?, depth)?.1));
+                return Ok(Some(self.mapped(item, shape.units()?, depth)?.placement));
             }
         }
         Ok(None)
+    }
+
+    /// Sound files also keep such shapes apart. Those that they declare as construction geometry, or
+    /// as an aspect of a product such as a datum, are no loss.
+    fn note_unplaced(&mut self, file: &'a Exchange) {
+        let is_surface = |kind: &str| {
+            kind.ends_with("_SURFACE_MODEL")
+                || kind == "TESSELLATED_SOLID"
+                || kind == "TESSELLATED_SHELL"
+        };
+        let mut unplaced = Entity::all(file, is_surface);
+        unplaced.retain(|item| !self.met.contains(&item.id));
+        if unplaced.is_empty() {
+            return;
+        }
+        let definitions = Entity::all(file, |kind| kind == "SHAPE_DEFINITION_REPRESENTATION");
+        let of_aspect = |it: &Entity| {
+            let subject = it.link(0).and_then(|it| it.base("PROPERTY_DEFINITION").link(2));
+            subject.is_ok_and(|it| it.as_a("SHAPE_ASPECT").is_some())
+        };
+        let shapes = definitions.into_iter().filter(of_aspect).filter_map(|it| it.link(1).ok());
+        let aids = Entity::all(file, |kind| kind == "CONSTRUCTIVE_GEOMETRY_REPRESENTATION");
+        let mut seen = HashSet::new();
+        let items = shapes
+            .chain(aids)
+            .filter(|it| seen.insert(it.id))
+            .filter_map(|it| it.base("REPRESENTATION").links(1).ok());
+        let aspects: HashSet<_> = items.flatten().map(|item| item.id).collect();
+        unplaced.retain(|item| !aspects.contains(&item.id));
+        self.assembly.unplaced = unplaced;
     }
 
     /// Accounts for the solids that no product holds. Outside an assembly they are where they are
@@ -526,9 +609,20 @@ fn coincide(a: &Placement, b: &Placement) -> bool {
     probes.all(|probe| (a.apply(probe) - b.apply(probe)).max_abs() < 1e-6)
 }
 
+/// Refuses a relationship that holds a transformation under a type that is not known.
+fn check_untransformed(relationship: Entity<'_>) -> Decoded<()> {
+    let has_operator = |view: &Entity| {
+        let last = view.link(view.attributes().len().saturating_sub(1));
+        last.is_ok_and(|it| it.kind().contains("TRANSFORMATION"))
+    };
+    relationship.views().find(has_operator).map_or(Ok(()), |view| Err(view.unread()))
+}
+
 /// What takes the first representation of a relationship into the second.
 fn transformation(relationship: Entity<'_>) -> Decoded<Placement> {
-    let Some(with) = relationship.as_a(TRANSFORMED) else { return Ok(Placement::IDENTITY) };
+    let Some(with) = relationship.as_a(TRANSFORMED) else {
+        return check_untransformed(relationship).map(|()| Placement::IDENTITY);
+    };
     let [from, to] = related(relationship)?;
     let operator = with.link(with.attributes().len().saturating_sub(1))?;
     let Some(pair) = operator.as_a("ITEM_DEFINED_TRANSFORMATION") else {

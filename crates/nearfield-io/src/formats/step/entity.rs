@@ -24,6 +24,10 @@ impl Flaw {
         Self { id, cause: cause.into() }
     }
 
+    pub(super) fn and(self, consequence: &str) -> Self {
+        Self::new(self.id, format!("{}; {consequence}", self.cause))
+    }
+
     /// An error of `stepmesh`, which is put down to the entity `id` unless it names another.
     pub(super) fn of(error: stepmesh::Error, id: u64) -> Self {
         use stepmesh::Error::{Invalid, Unsupported};
@@ -71,6 +75,11 @@ impl<'a> Entity<'a> {
 
     pub(super) fn is_complex(self) -> bool {
         self.records.len() > 1
+    }
+
+    /// The entity as each of its types.
+    pub(super) fn views(self) -> impl Iterator<Item = Self> {
+        self.records.iter().map(move |record| Self { record, ..self })
     }
 
     /// The entity as this type, if it has it.
@@ -225,10 +234,12 @@ impl<'a> Entity<'a> {
         let mut units = Units { length_mm: 1.0, angle_rad: 1.0 };
         let context = self.base("REPRESENTATION").link(2)?;
         let Some(assigned) = context.as_a("GLOBAL_UNIT_ASSIGNED_CONTEXT") else {
-            return match context.kind().ends_with("CONTEXT") {
-                true => Ok(units),
-                false => Err(context.unread()),
+            let lists_units = |view: &Self| {
+                let listed = view.links(view.attributes().len().saturating_sub(1));
+                listed.is_ok_and(|all| all.iter().any(|it| it.as_a("LENGTH_UNIT").is_some()))
             };
+            let is_unknown = |view: &Self| !view.kind().ends_with("CONTEXT") || lists_units(view);
+            return context.views().find(is_unknown).map_or(Ok(units), |view| Err(view.unread()));
         };
         for unit in assigned.links(assigned.attributes().len().saturating_sub(1))? {
             match unit.size_in_si()? {

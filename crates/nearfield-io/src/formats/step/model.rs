@@ -13,10 +13,11 @@ use super::patch::TRIANGLE_BYTES;
 use super::tessellate::{Cut, attempt, wireframe};
 use super::text::Text;
 use super::triangles;
+use crate::formats::instances::{Label, Names};
 use crate::formats::model::{Bodies, MAX_TRIANGLES};
 use crate::formats::{counted, outward};
 use crate::selection::{Selection, TESSELLATION_SHARE};
-use crate::{Fault, Mesh, ModelOptions, Part, Result, room};
+use crate::{Fault, Mesh, ModelOptions, Part, Result, excerpt, room};
 
 /// The most triangles that are cut for a file, in which a repeated body counts once.
 const MAX_CUT_TRIANGLES: f64 = 30e6;
@@ -28,6 +29,7 @@ const VOLUME_SHARE: f64 = 0.004;
 const ROUNDING: f64 = 1e-11;
 
 pub(super) fn read(text: &Text, options: &ModelOptions) -> Result<Mesh> {
+    let tessellation = options.tessellation_in("STEP");
     let file = text.parse()?;
     let assembly = Assembly::of(&file).map_err(|flaw| text.fault(&flaw, |cause| cause))?;
     if assembly.pieces.is_empty() {
@@ -37,11 +39,11 @@ pub(super) fn read(text: &Text, options: &ModelOptions) -> Result<Mesh> {
     let budget = Budget::of(&file);
     let sources = model.for_each_piece(|at| Source::of(model.pieces[at].piece, &budget))?;
 
-    let placed = model.instances.iter().flat_map(|instance| {
+    let placed = model.instances.iter().flat_map(|(instance, _)| {
         sources[instance.piece].extremes.iter().map(|&point| instance.placement.apply(point))
     });
     let default = TESSELLATION_SHARE * Bounds::around(placed).size().length();
-    let tolerance = options.tessellation.unwrap_or(default);
+    let tolerance = tessellation.unwrap_or(default);
     if !(tolerance > 0.0 && tolerance.is_finite()) {
         return Err(Fault::content("the model has no size, or one that is out of range"));
     }
@@ -49,7 +51,7 @@ pub(super) fn read(text: &Text, options: &ModelOptions) -> Result<Mesh> {
         model.check_fineness(&sources, tolerance, default)?;
     }
     let cut = model.for_each_piece(|at| {
-        sources[at].cut(tolerance / model.pieces[at].scale, options.tessellation.is_none())
+        sources[at].cut(tolerance / model.pieces[at].scale, tessellation.is_none())
     })?;
     let is_settled = Vec::from_iter(sources.iter().map(Source::is_one_closed_shell));
     let mut bodies: Vec<_> =
@@ -70,6 +72,12 @@ pub(super) fn read(text: &Text, options: &ModelOptions) -> Result<Mesh> {
         let surfaces = counted(assembly.loose_surfaces as u64, "open surface");
         mesh.warnings.push(format!("{surfaces} beside the solids, and part of none, left out"));
     }
+    if let Some(first) = assembly.unplaced.first() {
+        let models = counted(assembly.unplaced.len() as u64, "surface model");
+        let name = first.name(0).map(|name| format!(" {}", excerpt(name))).unwrap_or_default();
+        let id = first.id;
+        mesh.warnings.push(format!("{models} that no product holds left out, such as #{id}{name}"));
+    }
     Ok(mesh)
 }
 
@@ -88,7 +96,7 @@ struct Model<'a> {
     options: &'a ModelOptions,
     pieces: Vec<Used<'a>>,
     /// Each refers to `pieces`.
-    instances: Vec<Instance<'a>>,
+    instances: Vec<(Instance<'a>, Label<'a>)>,
 }
 
 impl<'a> Model<'a> {
@@ -100,18 +108,26 @@ impl<'a> Model<'a> {
         let mut model = Self { text, options, pieces: Vec::new(), instances: Vec::new() };
         let mut selection = Selection::new(options);
         let mut used_at = vec![None; assembly.pieces.len()];
+        let mut names = Names::default();
+        assembly.walk(&mut |instance, _| {
+            cancel::checkpoint();
+            names.count(instance.name, instance.occurrence);
+        });
         assembly.walk(&mut |instance, path| {
             cancel::checkpoint();
             let piece = &assembly.pieces[instance.piece];
             let number = format!("#{}", piece.id);
-            if selection.takes(&Part::named(instance.name), &[path, &[&number]].concat()) {
+            let label = names.label(instance.name, instance.occurrence);
+            let above = path.iter().copied().filter(|word| !names.may_give(word));
+            let aliases = Vec::from_iter(above.chain([instance.name, &number]));
+            if selection.takes(&Part::named(label.to_string()), &aliases) {
                 let at = *used_at[instance.piece].get_or_insert_with(|| {
                     model.pieces.push(Used { piece, name: instance.name, scale: 0.0 });
                     model.pieces.len() - 1
                 });
                 model.pieces[at].scale = model.pieces[at].scale.max(instance.placement.scale);
                 shortage::grow(&mut model.instances, 1).unwrap_or_else(|it| it.raise());
-                model.instances.push(Instance { piece: at, ..instance });
+                model.instances.push((Instance { piece: at, ..instance }, label));
             }
         });
         selection.finish()?;
@@ -162,15 +178,17 @@ impl<'a> Model<'a> {
     }
 
     fn place(&self, bodies: &[Body]) -> Result<Mesh> {
-        let count: usize = self.instances.iter().map(|it| bodies[it.piece].triangles.len()).sum();
+        let count: usize = self.instances.iter().map(|it| bodies[it.0.piece].triangles.len()).sum();
         if count > MAX_TRIANGLES {
             return Err(Fault::content(format!("the model has over {MAX_TRIANGLES} triangles")));
         }
-        let vertices: usize = self.instances.iter().map(|it| bodies[it.piece].vertices.len()).sum();
-        let names: usize = self.instances.iter().map(|it| size_of::<Part>() + it.name.len()).sum();
+        let vertices: usize =
+            self.instances.iter().map(|it| bodies[it.0.piece].vertices.len()).sum();
+        let names: usize =
+            self.instances.iter().map(|it| size_of::<Part>() + it.1.name.len()).sum();
         room::admit(16 * count + 24 * vertices + names, "the placed triangles")?;
         let mut placed = Bodies::default();
-        for Instance { piece, name, placement } in &self.instances {
+        for (Instance { piece, placement, .. }, label) in &self.instances {
             cancel::checkpoint();
             let Body { vertices, triangles, .. } = &bodies[*piece];
             let vertices: Vec<_> =
@@ -178,7 +196,11 @@ impl<'a> Model<'a> {
             let mirrored = placement
                 .mirrors()
                 .then(|| Vec::from_iter(triangles.iter().map(|&[a, b, c]| [a, c, b])));
-            placed.add(Part::named(*name), &vertices, mirrored.as_ref().unwrap_or(triangles))?;
+            placed.add(
+                Part::named(label.to_string()),
+                &vertices,
+                mirrored.as_ref().unwrap_or(triangles),
+            )?;
         }
         placed.finish_as_oriented()
     }

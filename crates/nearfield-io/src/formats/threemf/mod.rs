@@ -8,6 +8,7 @@ use std::collections::{HashMap, HashSet};
 
 use nearfield_core::runtime::cancel;
 
+use super::instances::Names;
 use super::model::{self, Bodies, MAX_TRIANGLES};
 use super::transform::Transform;
 use super::{Head, MeshReader, OpenCloud, counted, outward};
@@ -53,7 +54,10 @@ fn read_mesh(input: Input) -> Result<Mesh> {
     }
     outward::turn(meshes)?;
 
+    let mut names = Names::default();
+    build.iter().try_for_each(|item| models.count_names(0, item, None, &mut names))?;
     let mut placer = Placer {
+        names,
         models: &models,
         options: &options,
         selection: Selection::new(&options),
@@ -113,6 +117,24 @@ impl Models {
                 path.as_ref().map(|path| format!(" of \"{path:.200}\"")).unwrap_or_default();
             Fault::content(format!("object {id}{owner} is used, but not defined"))
         })
+    }
+
+    /// `owner` is the name of the nearest object around this one that has any.
+    fn count_names(
+        &self,
+        from: usize,
+        reference: &Reference,
+        owner: Option<&str>,
+        names: &mut Names,
+    ) -> Result<()> {
+        cancel::poll();
+        let (model, at) = self.find(from, reference)?;
+        let object = &self.list[model].objects[at];
+        let name = part_name(reference, object, owner);
+        if is_part(object) {
+            names.count(&name_or_id(name, object), None);
+        }
+        object.components.iter().try_for_each(|it| self.count_names(model, it, name, names))
     }
 
     /// Counts without placing. `known` has `None` for the objects that are being counted.
@@ -181,13 +203,27 @@ impl Size {
 }
 
 /// SolidWorks calls a mesh `body418`, within an object such as `bracket(Default)Display State 1`.
-fn part_name<'a>(own: Option<&'a str>, owner: Option<&'a str>) -> Option<&'a str> {
+fn part_name<'a>(
+    reference: &'a Reference,
+    object: &'a Object,
+    owner: Option<&'a str>,
+) -> Option<&'a str> {
+    let own = reference.name.as_deref().or(object.name.as_deref());
     let number = own.and_then(|name| name.strip_prefix("body")?.parse::<u64>().ok());
     let component = owner.and_then(|name| name.rsplit_once('(')).map(|(name, _)| name.trim_end());
     number.and(component).filter(|name| !name.is_empty()).or(own).or(owner)
 }
 
+fn name_or_id(name: Option<&str>, object: &Object) -> String {
+    name.map_or_else(|| object.id.to_string(), String::from)
+}
+
+fn is_part(object: &Object) -> bool {
+    !object.faces.is_empty() || object.obstacle().is_some()
+}
+
 struct Placer<'a> {
+    names: Names,
     models: &'a Models,
     options: &'a ModelOptions,
     selection: Selection<'a>,
@@ -211,15 +247,15 @@ impl Placer<'_> {
         let address = self.models.find(from, reference)?;
         let object = &self.models.list[address.0].objects[address.1];
         let transform = outer.after(&reference.transform);
-        let name = part_name(reference.name.as_deref().or(object.name.as_deref()), owner);
-        let part = Part::named(name.map_or_else(|| object.id.to_string(), String::from));
+        let name = part_name(reference, object, owner);
+        let part = Part::named(name_or_id(name, object));
         let placed_before = self.placed;
         for component in &object.components {
             self.place(address.0, component, &transform, name)?;
         }
-        if (!object.faces.is_empty() || object.obstacle().is_some())
-            && self.takes(&part, object, address)
-        {
+        let label = is_part(object).then(|| self.names.label(&part.name, None));
+        let instance = label.map(|label| Part::named(label.to_string()));
+        if let Some(instance) = instance.filter(|it| self.takes(it, &part, object, address)) {
             if let Some(extension) = object.obstacle() {
                 return Err(Fault::unsupported(format!(
                     "the shape of \"{}\" needs {extension}, which is not read; export it as a plain \
@@ -236,7 +272,7 @@ impl Placer<'_> {
             let is_mirror = transform.is_mirror();
             let faces =
                 object.faces.iter().map(|&[a, b, c]| if is_mirror { [a, c, b] } else { [a, b, c] });
-            self.bodies.add(part.clone(), &vertices, &Vec::from_iter(faces))?;
+            self.bodies.add(instance, &vertices, &Vec::from_iter(faces))?;
             self.placed += 1;
         }
         for name in &object.negatives {
@@ -254,10 +290,11 @@ impl Placer<'_> {
     }
 
     /// Supports and objects of the type `other` are read only if their name or type is asked for.
-    fn takes(&mut self, part: &Part, object: &Object, address: Address) -> bool {
-        let is_taken = self.selection.takes(part, &[object.kind]);
-        let is_asked_for =
-            || [part, &Part::named(object.kind)].iter().any(|it| self.selection.asks_for(it));
+    fn takes(&mut self, instance: &Part, part: &Part, object: &Object, address: Address) -> bool {
+        let is_taken = self.selection.takes(instance, &[&part.name, object.kind]);
+        let is_asked_for = || {
+            [instance, part, &Part::named(object.kind)].iter().any(|it| self.selection.asks_for(it))
+        };
         if is_taken && !matches!(object.kind, "model" | "surface") && !is_asked_for() {
             self.left_out.insert(address);
             self.first_left_out.get_or_insert_with(|| (excerpt(&part.name), object.kind));

@@ -41,6 +41,44 @@ fn a_corrupt_record_is_given_with_its_line() {
 }
 
 #[test]
+fn a_misspelt_type_is_refused_or_named_or_changes_nothing() {
+    let text = house();
+    let clean = read(&text, None).unwrap();
+    for (start, _) in text.match_indices("=IFC") {
+        let end = start + text[start..].find('(').unwrap();
+        for at in [start + 2, end - 1] {
+            let damaged = format!("{}Q{}", &text[..at], &text[at + 1..]);
+            let kind = &damaged[start + 1..end];
+            let message = match read(&damaged, None) {
+                Ok(found)
+                    if (&found.vertices, &found.parts.list)
+                        == (&clean.vertices, &clean.parts.list) =>
+                {
+                    continue;
+                }
+                Ok(found) => found.warnings.concat(),
+                Err(error) => error.to_string(),
+            };
+            assert!(message.contains(kind) || message.contains(": line "), "{kind}: {message}");
+        }
+    }
+    let damaged = text.replace("RELVOIDS", "RELVOIXS");
+    assert_fails(read(&damaged, None), "line 9: #7 (IFCRELVOIXSELEMENT) relates elements");
+    assert_fails(read(&text.replace("OPENING", "OPENINX"), None), "is used as an opening");
+}
+
+#[test]
+fn an_opening_without_a_host_and_a_missing_unit_are_named() {
+    for (from, to, expected) in [
+        ("#7=IFCRELVOIDSELEMENT('g7',$,$,$,#1,#2);", "", "IfcOpeningStandardCase \"n2\" (GUID g2)"),
+        (".LENGTHUNIT.", ".LENGTHUNIX.", "declares no unit of length"),
+    ] {
+        let warnings = read(&house().replace(from, to), None).unwrap().warnings;
+        assert!(matches!(&warnings[..], [only] if only.contains(expected)), "{warnings:?}");
+    }
+}
+
+#[test]
 fn a_cut_file_is_refused_and_a_changed_byte_does_no_harm() {
     let text = house();
     for length in (60..text.len() - 3).step_by(7) {

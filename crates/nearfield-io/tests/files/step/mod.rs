@@ -70,12 +70,90 @@ fn an_assembly_places_each_instance_in_the_unit_of_its_parent() {
 
     let scratch = Scratch::holding("a.step", file.text());
     let model = chosen(&scratch, &[], &[]).unwrap();
-    assert_eq!(names(&model), ["cube"; 3]);
+    assert_eq!(names(&model), ["cube:1", "cube:2", "cube:3"]);
     let cubes =
         [[-25.4, 1000.0, 7.0], [-25.4, 2000.0, 7.0], [0.0, 0.0, -100.0]].map(|at| (at, 25.4));
     assert_cubes(&model, &cubes);
     assert_cubes(&chosen(&scratch, &["pair"], &[]).unwrap(), &cubes[..2]);
     assert_cubes(&chosen(&scratch, &[], &["PAIR"]).unwrap(), &cubes[2..]);
+}
+
+/// A cube of one inch at the heights 10, 20..., in occurrences of these names.
+fn stack(occurrences: &[&str]) -> String {
+    let mut file = File::default();
+    let (cube, inch) = (file.cube("", 1.0), file.inch());
+    let (cube, top) = (file.product("cube", &[&cube], &inch), file.product("top", &[], MILLIMETRE));
+    for level in 1..=occurrences.len() {
+        let frame = file.level(10.0 * level as f64);
+        file.place(&cube, &top, &frame);
+    }
+    occurrences.iter().fold(file.text(), |text, name| {
+        text.replacen("OCCURRENCE('',''", &format!("OCCURRENCE('7','{name}'"), 1)
+    })
+}
+
+#[test]
+fn instances_have_distinct_names_whichever_are_chosen() {
+    for (occurrences, expected) in [
+        (&["left"][..], &["cube"][..]),
+        (&["cube:7", "left", "J1"], &["cube:7", "left", "J1"]),
+        (&["NAUO1", "=>[0:1:1:3]", "cube"], &["cube:1", "cube:2", "cube:3"]),
+        (&["", "cube:1", "twin", "twin"], &["cube:2", "cube:1", "cube:3", "cube:4"]),
+        (&["cube:2", "cube:2"], &["cube:1", "cube:2"]),
+    ] {
+        let file = Scratch::holding("a.step", stack(occurrences));
+        assert_eq!(names(&chosen(&file, &["cube"], &[]).unwrap()), expected);
+        for (level, name) in (1..).zip(expected) {
+            let one = chosen(&file, &[name], &[]).unwrap();
+            assert_eq!(names(&one), [*name]);
+            assert_cubes(&one, &[([0.0, 0.0, 10.0 * f64::from(level)], 25.4)]);
+        }
+    }
+    let file = Scratch::holding("a.step", stack(&["", "", ""]));
+    assert_eq!(names(&chosen(&file, &[], &["cube:2"]).unwrap()), ["cube:1", "cube:3"]);
+    let file = Scratch::holding("a.step", stack(&["left"]));
+    assert_eq!(names(&chosen(&file, &["left"], &[]).unwrap()), ["cube"]);
+}
+
+#[test]
+fn a_misspelt_type_is_refused_or_changes_nothing() {
+    let mut file = File::default();
+    let (faces, origin) = (file.cube_faces(0.0, 1.0), file.level(0.0));
+    let shell = file.shell(&faces);
+    let surfaces = file.add(format!("SHELL_BASED_SURFACE_MODEL('',({shell}))"));
+    let shape = file.shape(&[&surfaces], MILLIMETRE);
+    let map = file.add(format!("REPRESENTATION_MAP({origin},{shape})"));
+    let items = [5.0, 9.0].map(|height| {
+        let frame = file.level(height);
+        file.add(format!("MAPPED_ITEM('',{map},{frame})"))
+    });
+    let mapped = file.with_part(&items.each_ref().map(String::as_str));
+    let sorted = |mut mesh: Mesh| {
+        mesh.vertices.sort_by(|a, b| a.partial_cmp(b).unwrap());
+        mesh.vertices
+    };
+    for text in [stack(&["a"]), stack(&["a", "b"]), mapped] {
+        let clean = sorted(read(&text));
+        let ends = text.match_indices('(').map(|(at, _)| at);
+        for end in ends.filter(|&at| text.as_bytes()[at - 1].is_ascii_uppercase()) {
+            let damaged = format!("{}X{}", &text[..end - 1], &text[end..]);
+            let line = damaged[..end].lines().last().unwrap();
+            match mesh("a.step", &damaged) {
+                Ok(found) => assert_eq!(sorted(found), clean, "{line}"),
+                Err(error) => assert!(error.to_string().contains(": line "), "{line}: {error}"),
+            }
+        }
+    }
+}
+
+#[test]
+fn a_surface_model_that_no_product_holds_is_named() {
+    let mut file = File::default();
+    let (faces, cube) = (file.cube_faces(0.0, 1.0), file.cube("", 1.0));
+    let shell = file.shell(&faces);
+    file.add(format!("SHELL_BASED_SURFACE_MODEL('lid',({shell}))"));
+    let model = read(file.with_part(&[&cube]));
+    assert!(matches!(&model.warnings[..], [only] if only.contains("lid")), "{:?}", model.warnings);
 }
 
 #[test]
