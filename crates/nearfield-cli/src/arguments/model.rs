@@ -1,7 +1,7 @@
 //! The flags that choose among the parts of a mesh, and say how finely it is cut.
 
 use clap::Args;
-use nearfield::ModelOptions;
+use nearfield::{ModelOptions, Unit};
 
 use super::values::Parsed;
 
@@ -15,10 +15,11 @@ pub struct Model {
     /// Leave out such parts; may be repeated
     #[arg(long, value_name = "PATTERN")]
     skip_part: Vec<String>,
-    /// Cut curved faces into triangles that lie within D of them, in mm for STEP and in m for IFC
+    /// Cut curved faces into triangles that lie within D of them, such as 0.01mm; a bare
+    /// number is in mm for STEP and in m for IFC
     /// [default: a tenth of any tolerance, or else 1/10,000 of the diagonal]
     #[arg(long, value_name = "D", allow_negative_numbers = true, value_parser = tessellation)]
-    tessellation: Option<f64>,
+    tessellation: Option<(f64, Option<Unit>)>,
 }
 
 impl From<Model> for ModelOptions {
@@ -26,7 +27,8 @@ impl From<Model> for ModelOptions {
         let mut options = Self::default();
         options.parts = model.part;
         options.skip_parts = model.skip_part;
-        options.tessellation = model.tessellation;
+        options.tessellation = model.tessellation.map(|(length, _)| length);
+        options.tessellation_unit = model.tessellation.and_then(|(_, unit)| unit);
         // A flag takes one pattern, so its name is singular.
         options.spelling =
             Some(|name| format!("--{}", name.trim_end_matches('s').replace('_', "-")));
@@ -34,7 +36,8 @@ impl From<Model> for ModelOptions {
     }
 }
 
-fn tessellation(text: &str) -> Parsed<f64> {
-    let length = text.parse().ok().filter(|length: &f64| *length > 0.0 && length.is_normal());
-    Ok(length.ok_or("it must be a positive number, such as 0.01")?)
+fn tessellation(text: &str) -> Parsed<(f64, Option<Unit>)> {
+    let length = Unit::split_length(text).transpose()?;
+    let length = length.filter(|(length, _)| *length > 0.0 && length.is_normal());
+    Ok(length.ok_or("it must be a positive number, such as 0.01 or 0.01mm")?)
 }

@@ -125,6 +125,7 @@ fn curved_faces_are_cut_to_a_tenth_of_the_tolerance_in_the_unit_of_the_job() {
         ("--tolerance 0.5mm", 5e-5),
         ("--tolerance -0.0001,0.0003", 2e-5),
         ("--tolerance 0.5mm --tessellation 0.002", 2e-6),
+        ("--tolerance 0.5mm --tessellation 0.001in", 2.54e-5),
         ("", 1e-7 * diagonal),
     ] {
         let found = folder.json(&format!("distance ring.csv pin.step {options}"));
@@ -148,6 +149,44 @@ fn curved_faces_are_cut_to_a_tenth_of_the_tolerance_in_the_unit_of_the_job() {
         0.02,
         1e-12,
     );
+}
+
+#[test]
+fn a_tessellation_may_have_a_unit() {
+    let folder = folder();
+    assert_eq!(folder.json("info pin.step --tessellation 20um")["tessellation"], 0.02);
+    assert_eq!(folder.json("info walls.ifc --tessellation 2mm")["tessellation"], 0.002);
+    folder.assert_wrong_usage("info pin.step --tessellation 2kg", "--tessellation");
+}
+
+#[test]
+fn a_tessellation_over_half_the_tolerance_is_refused() {
+    let folder = folder();
+    folder.text("convert pin.step pin.xyz");
+    for command in [
+        "inspect pin.xyz pin.step --tolerance 0.2",
+        "distance pin.xyz pin.step --tolerance 0.0002m",
+        "compare pin.xyz pin.step --threshold 0.2",
+        "thickness pin.step --minimum 2",
+    ] {
+        let words = ["0.11 mm", "at most 0.1 mm", "--tessellation"];
+        folder.assert_fails(&format!("{command} --tessellation 110um"), &words);
+    }
+    let found = folder.json("distance pin.xyz pin.step --tolerance 0.2 --tessellation 0.1");
+    assert!(!found["warnings"].to_string().contains("curved faces"), "{found}");
+}
+
+#[test]
+fn gaps_over_half_the_tolerance_are_warned_of() {
+    let folder = folder();
+    folder.text("convert pin.step pin.xyz");
+    let text = folder.read("pin.step");
+    let start = text.find("CYLINDRICAL_SURFACE").unwrap();
+    folder.write("gap.step", text[..start].to_owned() + &text[start..].replacen(",4.", ",4.05", 1));
+    for (tolerance, warns) in [(0.04, true), (1.0, false)] {
+        let found = folder.json(&format!("distance pin.xyz gap.step --tolerance {tolerance}"));
+        assert_eq!(found["warnings"].to_string().contains("curved faces"), warns, "{found}");
+    }
 }
 
 #[test]

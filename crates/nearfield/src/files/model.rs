@@ -92,6 +92,7 @@ pub fn share_out(
         }
         let mut own = further_model();
         own.tessellation = options.tessellation;
+        own.tessellation_unit = options.tessellation_unit;
         Ok(own)
     };
     files.iter().zip(&ranks).map(own).collect()

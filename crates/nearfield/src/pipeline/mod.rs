@@ -105,6 +105,8 @@ pub struct Pipeline {
     model_options: Option<ModelOptions>,
     /// The coarsest of the meshes that have been opened, in the unit of measuring.
     tessellation: Option<f64>,
+    /// The coarsest that the task's tolerance allows.
+    tessellation_limit: Option<f64>,
     /// That of all lengths, if it is known.
     unit: Option<Unit>,
     /// Of the inputs that are measured, in their order.
@@ -169,6 +171,7 @@ impl Pipeline {
     ) -> Result<T, Error> {
         let job = || {
             let mut done = task(self).map_err(|error| error.with_warnings(&self.warnings))?;
+            self.check_tessellation();
             self.warn(std::mem::take(done.warnings()));
             if let Some(page) = done.page() {
                 self.complete_page(page)?;
@@ -216,6 +219,12 @@ impl Pipeline {
         self.tessellation = coarser(self.tessellation, tessellation);
     }
 
+    /// A length in the unit of measuring, for a message.
+    fn length(&self, length: f64) -> String {
+        let unit = self.unit.map(|unit| format!(" {unit}")).unwrap_or_default();
+        format!("{}{unit}", exact(rounded(length, 3)))
+    }
+
     /// Adds those that are new.
     pub(crate) fn warn(&mut self, warnings: impl IntoIterator<Item = String>) {
         for warning in warnings.into_iter().map(|text| nearfield_io::printable(&text)) {
@@ -237,9 +246,7 @@ impl Pipeline {
         page.warnings.clone_from(&self.warnings);
         page.set_unit(self.unit);
         page.set_stretches(self.stretches.iter().copied());
-        let unit = self.unit.map(|unit| format!(" {unit}")).unwrap_or_default();
-        let within =
-            |error| format!("within {}{unit} of the curved faces", exact(rounded(error, 3)));
+        let within = |error| format!("within {} of the curved faces", self.length(error));
         page.set("Tessellation", self.tessellation.map(within));
         page.settings.append(&mut self.edits);
         let Some(mut file) = self.page_file.take() else {

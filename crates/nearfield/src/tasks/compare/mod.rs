@@ -157,7 +157,11 @@ pub fn run(
     let mut inputs = [a.called("A", "A"), b.called("B", "B")];
     pipeline.declare_measured(&mut inputs)?;
     if let Some(upper) = options.threshold {
-        pipeline.tessellate_for(&mut inputs, Tolerance { lower: f64::NEG_INFINITY, upper }, None);
+        pipeline.tessellate_for(
+            &mut inputs,
+            Tolerance { lower: f64::NEG_INFINITY, upper },
+            None,
+        )?;
     }
     let (a, frame_a) = pipeline.index(&inputs[0])?;
     let (b, frame_b) = pipeline.index(&inputs[1])?;

@@ -171,7 +171,7 @@ pub fn run(
     let [mut cloud, mut reference] = declare(pipeline, cloud, reference)?;
     let options = &options.in_unit(pipeline.unit())?;
     if let Some(tolerance) = options.tolerance {
-        pipeline.tessellate_for([&mut cloud, &mut reference], tolerance, None);
+        pipeline.tessellate_for([&mut cloud, &mut reference], tolerance, None)?;
     }
     let mut source = pipeline.source(&cloud)?;
     let is_mesh = reference.is_mesh()?;

@@ -41,11 +41,7 @@ fn parse(text: &str) -> Result<(Value, Option<Unit>), Error> {
 }
 
 fn length(text: &str) -> Result<(f64, Option<Unit>), Error> {
-    let text = text.trim();
-    let split = |end: usize| Some((text.get(..end)?.parse().ok()?, text[end..].trim()));
-    let (number, unit) = (1..=text.len()).rev().find_map(split).ok_or_else(malformed)?;
-    let unit = (!unit.is_empty()).then(|| unit.parse()).transpose();
-    Ok((number, unit.map_err(Error::Argument)?))
+    Unit::split_length(text).ok_or_else(malformed)?.map_err(Error::Argument)
 }
 
 fn malformed() -> Error {

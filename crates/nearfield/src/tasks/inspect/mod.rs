@@ -286,7 +286,7 @@ pub fn run(
     let stored = scan.called("Scan", "the scan");
     let mut inputs = [model.called("Model", "the model"), stored.clone()];
     pipeline.declare_moved(&mut inputs, 1, options.transform.as_ref())?;
-    pipeline.tessellate_for(&mut inputs[..1], limits, options.tolerance_unit);
+    pipeline.tessellate_for(&mut inputs[..1], limits, options.tolerance_unit)?;
     pipeline.protect("Start", options.transform.as_ref().and_then(Transform::source));
     let [model, scan] = &inputs;
     let fields = [("C2M signed distances", ScalarType::F64), ("set aside", ScalarType::U8)]

@@ -153,7 +153,11 @@ pub fn run(
     let mut mesh = mesh.called("Mesh", "the mesh");
     pipeline.declare_measured([&mut mesh])?;
     if let Some(minimum) = options.minimum {
-        pipeline.tessellate_for([&mut mesh], Tolerance::symmetric(MINIMUM_SHARE * minimum)?, None);
+        pipeline.tessellate_for(
+            [&mut mesh],
+            Tolerance::symmetric(MINIMUM_SHARE * minimum)?,
+            None,
+        )?;
     }
     let mut source = output.map(|_| pipeline.source(&mesh)).transpose()?;
     let field = [Attribute::new("thickness", ScalarType::F64)];
