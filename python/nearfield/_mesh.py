@@ -69,7 +69,7 @@ class MeshIndex(Index):
         threads: int | None = None,
         parts: Patterns = None,
         skip_parts: Patterns = None,
-        tessellation: float | None = None,
+        tessellation: float | str | None = None,
     ) -> None:
         if isinstance(faces, str):
             raise TypeError(f"faces must be an array; a device is given as device={faces!r}")

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
+from . import _nearfield
 from ._numbers import optional_real
 
 Patterns: TypeAlias = str | Iterable[str] | None
@@ -85,14 +86,20 @@ class Choice(NamedTuple):
 
     parts: tuple[str, ...] = ()
     skip_parts: tuple[str, ...] = ()
-    tessellation: float | None = None
+    tessellation: float | str | None = None
 
     @classmethod
-    def of(cls, parts: Patterns, skip_parts: Patterns, tessellation: float | None) -> "Choice":
+    def of(
+        cls, parts: Patterns, skip_parts: Patterns, tessellation: float | str | None
+    ) -> "Choice":
         wanted = _patterns(parts, "parts")
         if parts is not None and not wanted:
             raise ValueError("parts is empty, so nothing would be read; None reads all")
-        return cls(wanted, _patterns(skip_parts, "skip_parts"), _tessellation(tessellation))
+        skipped = _patterns(skip_parts, "skip_parts")
+        if isinstance(tessellation, str):
+            _tessellation(_nearfield.tessellation_number(tessellation))
+            return cls(wanted, skipped, str(tessellation))
+        return cls(wanted, skipped, _tessellation(tessellation))
 
     def check_in_memory(self) -> None:
         if self.parts or self.skip_parts:

@@ -25,7 +25,7 @@ def read(
     skip_lines: int = 0,
     parts: Patterns = None,
     skip_parts: Patterns = None,
-    tessellation: float | None = None,
+    tessellation: float | str | None = None,
 ) -> Cloud | Mesh:
     """Read a whole file: a :class:`Mesh` if it has faces, and otherwise a :class:`Cloud`.
 
@@ -35,8 +35,9 @@ def read(
 
     ``parts`` reads only the parts of a mesh whose name, type, GUID or storey matches a pattern,
     such as ``"IfcWall*"``, or one of several; ``skip_parts`` leaves such parts out. Curved faces
-    are cut into triangles that lie within ``tessellation`` of them: by default a ten-thousandth of
-    the diagonal. STEP and 3MF are read in millimetres, and IFC in metres.
+    are cut into triangles that lie within ``tessellation`` of them, such as ``0.01`` or
+    ``"0.01mm"``: by default a ten-thousandth of the diagonal. STEP and 3MF are read in millimetres,
+    and IFC in metres.
 
     The other arguments give the layout of delimited text, where that is ambiguous. ``columns``
     are those of x, y and z, by name or by number from 1, and ``labels`` those that are read as text

@@ -60,6 +60,11 @@ def test_tasks_say_what_tessellation_they_used():
     assert len(nf.filter(PIN, duplicates=True, parts="plate").kept.points) == 8
 
 
+def test_a_tessellation_may_have_a_unit():
+    assert nf.read(PIN, tessellation="20um").tessellation == 0.02
+    assert nf.distance(RING, PIN, tessellation="20um").tessellation == 0.02
+
+
 def test_inspect_cuts_a_model_for_its_tolerance():
     rays = np.random.default_rng(0).normal(size=(20_000, 3))
     fine = nf.MeshIndex(PIN, tessellation=0.001)
@@ -132,6 +137,9 @@ def test_pickles_keep_parts():
         (lambda: nf.read(PIN, parts=[]), ValueError, "parts is empty"),
         (lambda: nf.read(PIN, skip_parts=3), TypeError, "skip_parts must be a pattern"),
         (lambda: nf.read(PIN, tessellation=0), ValueError, "tessellation must be"),
+        (lambda: nf.read(PIN, tessellation="fine"), ValueError, "tessellation must be"),
+        (lambda: nf.read(PIN, tessellation="-1mm"), ValueError, "tessellation must be"),
+        (lambda: nf.distance(RING, PIN, tolerance=0.2, tessellation=0.5), ValueError, "at most"),
         (lambda: nf.read(DATA / "b9_cloud.ply", parts="pin"), ValueError, "no parts"),
         (lambda: nf.distance(RING, nf.read(PIN), parts="pin"), ValueError, "file of a mesh"),
         (lambda: nf.MeshIndex(nf.read(PIN), parts="pin"), ValueError, "file of a mesh"),

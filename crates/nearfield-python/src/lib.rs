@@ -97,6 +97,7 @@ fn _nearfield(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_function(wrap_pyfunction!(tile::tolerance_in, module)?)?;
     module.add_function(wrap_pyfunction!(tile::is_model, module)?)?;
     module.add_function(wrap_pyfunction!(tile::tessellation_for, module)?)?;
+    module.add_function(wrap_pyfunction!(parts::tessellation_number, module)?)?;
     module.add_function(wrap_pyfunction!(tile::measure_tile, module)?)?;
     module.add_function(wrap_pyfunction!(units::declaration, module)?)?;
     module.add_function(wrap_pyfunction!(units::read_declaration, module)?)?;

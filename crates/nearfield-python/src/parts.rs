@@ -1,7 +1,8 @@
 //! The parts of a mesh, and the options that choose among them, as plain values.
 
-use nearfield::{ModelOptions, Part, Parts};
+use nearfield::{ModelOptions, Part, Parts, Unit};
 use numpy::{PyArray1, PyReadonlyArray1};
+use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 use pyo3::types::PyTuple;
 
@@ -50,14 +51,39 @@ impl<'py> IntoPyObject<'py> for Division {
 
 /// The package's `Choice`: the patterns of the parts to read and to leave out, and the tessellation.
 #[derive(Clone, FromPyObject)]
-pub struct Choice(Vec<String>, Vec<String>, Option<f64>);
+pub struct Choice(Vec<String>, Vec<String>, Option<Tessellation>);
+
+/// A number, or a text such as `0.01mm`.
+#[derive(Clone, Copy)]
+struct Tessellation(f64, Option<Unit>);
+
+impl<'py> FromPyObject<'_, 'py> for Tessellation {
+    type Error = PyErr;
+
+    fn extract(given: Borrowed<'_, 'py, PyAny>) -> PyResult<Self> {
+        given.extract::<String>().map_or_else(|_| Ok(Self(given.extract()?, None)), |it| parse(&it))
+    }
+}
+
+fn parse(text: &str) -> PyResult<Tessellation> {
+    let malformed = || Err(format!("tessellation must be a length such as '0.01mm', not '{text}'"));
+    let length = Unit::split_length(text).unwrap_or_else(malformed);
+    length.map(|(number, unit)| Tessellation(number, unit)).map_err(PyValueError::new_err)
+}
+
+/// The number in a tessellation that is given as text, for the package to check.
+#[pyfunction]
+pub fn tessellation_number(text: &str) -> PyResult<f64> {
+    Ok(parse(text)?.0)
+}
 
 impl From<Choice> for ModelOptions {
     fn from(Choice(parts, skip_parts, tessellation): Choice) -> Self {
         let mut options = Self::default();
         options.parts = parts;
         options.skip_parts = skip_parts;
-        options.tessellation = tessellation;
+        options.tessellation = tessellation.map(|it| it.0);
+        options.tessellation_unit = tessellation.and_then(|it| it.1);
         options.spelling = Some(|name| format!("the argument `{name}`"));
         options
     }

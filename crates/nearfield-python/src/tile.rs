@@ -103,10 +103,29 @@ pub fn tolerance_in(
     Ok(options.map_err(raise)?.tolerance.map(|limits| (limits.lower, limits.upper)))
 }
 
-/// The error to which curved faces are cut for a tolerance, in its unit.
+/// The error to which a model's file is cut for a tolerance, in the unit in which it is read. Its
+/// lengths grow by `factor` on their way into the unit of the tolerance, which has these `metres`.
 #[pyfunction]
-pub fn tessellation_for(limits: (f64, f64)) -> PyResult<Option<f64>> {
-    Ok(Tolerance::new(limits.0, limits.1).map_err(raise)?.tessellation())
+pub fn tessellation_for(
+    py: Python<'_>,
+    path: PathBuf,
+    choice: Choice,
+    limits: (f64, f64),
+    factor: f64,
+    metres: Option<f64>,
+) -> PyResult<Option<f64>> {
+    let choose = || {
+        let format = Declaration::read(&path, &TextOptions::default())?.format;
+        let tolerance = Tolerance::new(limits.0, limits.1)?;
+        front_end::tessellation_for(
+            &choice.into(),
+            format,
+            tolerance,
+            factor,
+            metres.and_then(Unit::from_metres),
+        )
+    };
+    interruptible(py, choose)
 }
 
 /// The reference's name and declaration, the metres in the unit of measuring, and the factors for

@@ -172,7 +172,7 @@ pub mod front_end {
     pub use nearfield_io::{companions, exit_between_commits, printable};
 
     pub use crate::files::model::is_model;
-    pub use crate::pipeline::{Input, Loaded, Outcome, Pipeline, find_normal};
+    pub use crate::pipeline::{Input, Loaded, Outcome, Pipeline, find_normal, tessellation_for};
     pub use crate::tasks::align::run as align;
     pub use crate::tasks::change::run as change;
     pub use crate::tasks::compare::run as compare;

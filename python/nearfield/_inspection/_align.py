@@ -57,7 +57,7 @@ def align(
     iterations: int = default("align", "iterations"),
     parts: Patterns = None,
     skip_parts: Patterns = None,
-    tessellation: float | None = None,
+    tessellation: float | str | None = None,
     unit: str | None = None,
     override_units: str | None = None,
     allow_degrees: bool = False,

@@ -51,7 +51,7 @@ def compare(
     overwrite: bool = False,
     parts: Patterns = None,
     skip_parts: Patterns = None,
-    tessellation: float | None = None,
+    tessellation: float | str | None = None,
     unit: str | None = None,
     override_units: str | None = None,
     allow_degrees: bool = False,

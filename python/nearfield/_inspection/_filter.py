@@ -77,7 +77,7 @@ def filter(
     thin: float | None = None,
     parts: Patterns = None,
     skip_parts: Patterns = None,
-    tessellation: float | None = None,
+    tessellation: float | str | None = None,
     unit: str | None = None,
     override_units: str | None = None,
     allow_degrees: bool = False,

@@ -60,7 +60,7 @@ def measure_folder(
     overwrite: bool = False,
     parts: Patterns = None,
     skip_parts: Patterns = None,
-    tessellation: float | None = None,
+    tessellation: float | str | None = None,
     unit: str | None = None,
     allow_degrees: bool = False,
     client: Any = None,
@@ -139,10 +139,11 @@ def _for_tolerance(
     """With the tessellation that a model's file gets for the tolerance, in its own unit."""
     if reference.path is None or not _nearfield.is_model(reference.path):
         return choice._replace(tessellation=None)
-    if choice.tessellation is not None or limits is None:
+    if limits is None:
         return choice
-    error = _nearfield.tessellation_for(limits)
-    return choice._replace(tessellation=error and error / max(conversion.of_reference))
+    factor = max(conversion.of_reference)
+    error = _nearfield.tessellation_for(reference.path, choice, limits, factor, conversion.metres)
+    return choice._replace(tessellation=error)
 
 
 def _identity(

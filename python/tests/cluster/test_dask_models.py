@@ -33,6 +33,10 @@ def test_a_folder_gets_the_parts_and_a_tenth_of_the_tolerance(scheduler, tmp_pat
     assert measure(PIN, "path", tolerance="0.5mm")[0].resumed == [tile]
     with pytest.raises(FileExistsError, match="settings"):
         measure(PIN, "path", tolerance="0.5mm", skip_parts="pin")
+    own, _ = measure(PIN, "own", tolerance="0.5mm", tessellation="0.2mm")
+    assert own.tessellation == pytest.approx(2e-4)
+    with pytest.raises(ValueError, match="at most"):
+        measure(PIN, "coarse", tolerance="0.5mm", tessellation=0.3)
 
     assert measure(PIN, "plate", skip_parts="pin")[1]["part"].tolist() == ["plate", "plate"]
     assert measure(nf.read(PIN), "mesh")[1]["part"].tolist() == ["pin", "plate"]

@@ -10,7 +10,6 @@ use crate::base::{Error, ensure};
 use crate::files::model::{Candidate, ONLY_IN_FILES, has_patterns, share_out};
 use crate::files::{Declaration, Transform, Unit, hold};
 use crate::report::ReportFile;
-use crate::statistics::Tolerance;
 
 /// A file that the task reads.
 pub(super) struct InputFile {
@@ -123,53 +122,6 @@ impl Pipeline {
             }
         }
         Ok(())
-    }
-
-    /// Has the curved faces of declared inputs cut to a tenth of the `tolerance`, unless an option has
-    /// set their tessellation, which must then not exceed half of it. The tolerance is in its `own`
-    /// unit, or else in that of measuring.
-    pub(crate) fn tessellate_for<'a, 'b: 'a>(
-        &mut self,
-        inputs: impl IntoIterator<Item = &'a mut Input<'b>>,
-        tolerance: Tolerance,
-        own: Option<Unit>,
-    ) -> Result<(), Error> {
-        let per_own = own.zip(self.unit).map_or(1.0, |(own, unit)| own.per(unit));
-        let Some(error) = tolerance.tessellation() else { return Ok(()) };
-        // The margin is for the rounding of units.
-        let limit = 0.5 * tolerance.half_width() * per_own * (1.0 + 1e-9);
-        self.tessellation_limit = Some(limit);
-        for input in inputs {
-            let set = input.declaration.format.and_then(|it| input.model.tessellation_in(it));
-            if let Some(set) = input.magnified(set).filter(|&set| set > limit) {
-                return Err(Error::Argument(format!(
-                    "a tessellation of {} would itself show as a deviation: this job allows at most \
-                     {}; lower {}, or leave it out",
-                    self.length(set),
-                    self.length(limit),
-                    input.model.spell("tessellation")
-                )));
-            }
-            if input.model.tessellation.is_none() {
-                input.model.tessellation = Some(error * per_own / input.magnification());
-                input.model.tessellation_unit = None;
-            }
-        }
-        Ok(())
-    }
-
-    /// Warns of a mesh that is too coarse for the tolerance through the gaps of its file, or as it
-    /// was cut before the job.
-    pub(super) fn check_tessellation(&mut self) {
-        let coarse = self.tessellation.zip(self.tessellation_limit).filter(|it| it.0 > it.1);
-        self.warn(coarse.map(|(reached, limit)| {
-            format!(
-                "the model's triangles lie up to {} from its curved faces, and this job needs {}: \
-                 a deviation on those faces may be the model's own",
-                self.length(reached),
-                self.length(limit)
-            )
-        }));
     }
 
     /// Keeps outputs from replacing files that the task reads by other means than an [`Input`].

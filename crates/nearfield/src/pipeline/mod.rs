@@ -15,6 +15,7 @@ mod output;
 mod scanners;
 mod source;
 mod stream;
+mod tessellation;
 
 use std::ops::ControlFlow;
 use std::path::{Path, PathBuf};
@@ -29,6 +30,7 @@ pub use mismatch::Frame;
 pub use output::Output;
 pub use scanners::{Facing, Scanners};
 pub use source::{PointSource, find_normal};
+pub use tessellation::tessellation_for;
 
 use crate::base::memory::within_memory;
 use crate::base::{Error, Progress, progress};
@@ -91,6 +93,12 @@ macro_rules! job {
     (@or_default $value:expr) => { $value };
 }
 pub(crate) use job;
+
+/// A length for a message.
+fn length(length: f64, unit: Option<Unit>) -> String {
+    let unit = unit.map(|unit| format!(" {unit}")).unwrap_or_default();
+    format!("{}{unit}", exact(rounded(length, 3)))
+}
 
 /// One run of one task.
 #[derive(Default)]
@@ -219,12 +227,6 @@ impl Pipeline {
         self.tessellation = coarser(self.tessellation, tessellation);
     }
 
-    /// A length in the unit of measuring, for a message.
-    fn length(&self, length: f64) -> String {
-        let unit = self.unit.map(|unit| format!(" {unit}")).unwrap_or_default();
-        format!("{}{unit}", exact(rounded(length, 3)))
-    }
-
     /// Adds those that are new.
     pub(crate) fn warn(&mut self, warnings: impl IntoIterator<Item = String>) {
         for warning in warnings.into_iter().map(|text| nearfield_io::printable(&text)) {
@@ -246,7 +248,7 @@ impl Pipeline {
         page.warnings.clone_from(&self.warnings);
         page.set_unit(self.unit);
         page.set_stretches(self.stretches.iter().copied());
-        let within = |error| format!("within {} of the curved faces", self.length(error));
+        let within = |error| format!("within {} of the curved faces", length(error, self.unit));
         page.set("Tessellation", self.tessellation.map(within));
         page.settings.append(&mut self.edits);
         let Some(mut file) = self.page_file.take() else {
