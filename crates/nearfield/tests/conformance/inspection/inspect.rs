@@ -1,5 +1,5 @@
-use nearfield::Tolerance;
 use nearfield::inspection::{InspectOptions, Inspection, Verdict, inspect};
+use nearfield::{Part, Parts, Tolerance};
 
 use super::*;
 use crate::shapes::Pose;
@@ -58,8 +58,52 @@ fn a_dent_as_deep_as_the_wall_is_measured_from_its_own_side(device: Device) {
     assert_near(found.defects[0].place[1], 25.0, 1.5);
 }
 
+/// A base plate and three blocks on it, of which the first is moved by `offset`.
+fn bodies(offset: Vec3) -> Vec<Shape> {
+    let block = |size: [f64; 3], at: Vec3| {
+        Shape::cube(1).map(|p| Vec3::new(size[0] * p.x, size[1] * p.y, size[2] * p.z) + at)
+    };
+    vec![
+        block([60.0, 40.0, 5.0], Vec3::ZERO),
+        block([2.0, 12.0, 10.0], Vec3::new(10.0, 5.0, 5.0) + offset),
+        block([8.0, 8.0, 8.0], Vec3::new(40.0, 25.0, 5.0)),
+        block([8.0, 8.0, 8.0], Vec3::new(35.0, 5.0, 5.0)),
+    ]
+}
+
+fn a_displaced_and_a_missing_part_are_named(device: Device) {
+    let joined = |bodies: &[Shape]| bodies.iter().cloned().reduce(Shape::with).unwrap();
+    let built = mesh(&joined(&bodies(Vec3::new(2.5, 0.0, 0.0))[..3]), IndexOptions::default());
+    let stations = vec![[-30.0, -30.0, 70.0], [90.0, 70.0, 70.0]];
+    let rng = &mut Rng::with_seed(1);
+    let mut points = Vec::new();
+    for &station in &stations {
+        let target = |_| Vec3::new(80.0 * rng.f64() - 10.0, 60.0 * rng.f64() - 10.0, 0.0);
+        let rays = (0..25_000).map(target).map(|at| (at - station.into()).to_array());
+        points.extend(built.raycast(&[station], &Vec::from_iter(rays)).unwrap().point);
+    }
+    let options = InspectOptions::default().tolerance(Tolerance::symmetric(0.2).unwrap());
+    let options = options.align(false).viewpoints(stations);
+    let names = ["base", "fin", "block", "absent"].map(Part::named);
+    let parts = Parts::new(names.into(), (0..48).map(|face| face / 12).collect());
+    let model = |on| mesh(&joined(&bodies(Vec3::ZERO)), on).with_parts(parts.clone(), None);
+    let found = agreed(
+        device,
+        |on| inspect(&points, &model(on).unwrap(), &options, go).unwrap(),
+        |found| (found.distance.clone(), found.parts.clone(), found.defects.clone()),
+    );
+    let statuses = Vec::from_iter(found.parts.iter().map(|part| part.status));
+    assert_eq!(statuses, ["within", "out", "within", "missing"]);
+    assert_near(
+        (Vec3::from(found.parts[1].offset.unwrap()) - Vec3::AXES[0] * 2.5).length(),
+        0.0,
+        0.01,
+    );
+}
+
 tests! {
     DISTANCES:
         a_good_sheet_on_a_table_passes,
+        a_displaced_and_a_missing_part_are_named,
         a_dent_as_deep_as_the_wall_is_measured_from_its_own_side;
 }
