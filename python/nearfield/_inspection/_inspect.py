@@ -59,7 +59,8 @@ class Inspection:
     """What a scan shows of a part. Lengths are in the model's unit."""
 
     verdict: Literal["passed", "failed", "incomplete"]
-    """``"failed"`` with a defect or a missing part, else ``"incomplete"`` if too little is seen."""
+    """``"failed"`` with a defect or a missing part, else ``"incomplete"`` if too little is seen
+    or a part seems to be absent."""
     coverage: float
     """The share of the model's outer area that was seen."""
     defects: list[Defect]

@@ -62,6 +62,15 @@ fn folder(points: &[Point]) -> Folder {
     folder
 }
 
+/// The model, with its study partition as another entity.
+fn study_as(folder: &Folder, entity: &str) -> String {
+    let changed = |line: &str| match line.contains("Study") {
+        true => line.replace("IFCWALL", entity) + "\n",
+        false => format!("{line}\n"),
+    };
+    folder.read("office.ifc").lines().map(changed).collect()
+}
+
 fn viewpoints(stations: &[Point]) -> String {
     stations.iter().map(|[x, y, z]| format!(" --viewpoint {x},{y},{z}")).collect()
 }
@@ -121,10 +130,9 @@ fn a_missing_part_alone_fails_but_needs_a_station_to_show() {
     let folder = folder(&scan(0.0, &[KITCHEN], &STATIONS));
     let found = inspect(&folder, &format!("office.ifc --no-align{}", viewpoints(&STATIONS)));
     assert_eq!((notable(&found), &found["verdict"]), (vec![FAULTS[2]], &"failed".into()));
-    assert_eq!(
-        notable(&inspect(&folder, "office.ifc --no-align")),
-        [["Study partition", "unseen"]]
-    );
+    let blind = inspect(&folder, "office.ifc --no-align");
+    assert_eq!(notable(&blind), [["Study partition", "unseen"]]);
+    assert_eq!(blind["verdict"], "incomplete");
 }
 
 #[test]
@@ -137,6 +145,50 @@ fn the_back_of_a_board_does_not_pass_for_a_missing_wall() {
     );
     let found = inspect(&folder, &format!("office.ifc --no-align{}", viewpoints(&STATIONS)));
     assert_eq!(notable(&found), [FAULTS[2]]);
+}
+
+#[test]
+fn stray_points_hide_no_missing_wall() {
+    let mut points = scan(0.0, &[KITCHEN], &STATIONS);
+    let per_station = points.len() / STATIONS.len();
+    for (row, point) in points.iter_mut().enumerate().step_by(101) {
+        let (station, share) = (STATIONS[row / per_station], 0.6 + 0.4 * (row as f64).sin());
+        *point = [0, 1, 2].map(|axis| station[axis] + share * (point[axis] - station[axis]));
+    }
+    let arguments = format!("office.ifc --no-align{}", viewpoints(&STATIONS));
+    assert_eq!(notable(&inspect(&folder(&points), &arguments)), [FAULTS[2]]);
+}
+
+#[test]
+fn a_door_that_stands_open_is_not_missing() {
+    let leaf = [[5.524, 0.1, 0.0], [7.9, 0.14, 2.6]];
+    for (blocks, status) in [(&[KITCHEN, leaf][..], "unseen"), (&[KITCHEN], "missing")] {
+        // The board would pass for the leaf of so wide a door.
+        let mut points = scan(0.0, blocks, &STATIONS);
+        points.retain(|point| !(3.9..3.98).contains(&point[1]));
+        let folder = folder(&points);
+        folder.write("own.ifc", study_as(&folder, "IFCDOOR"));
+        let found = inspect(&folder, &format!("own.ifc --no-align{}", viewpoints(&STATIONS)));
+        assert_eq!(found["parts"][7]["status"], status);
+    }
+}
+
+#[test]
+fn a_part_that_is_left_out_is_no_bump_on_its_neighbour() {
+    let folder = folder(&scan(0.0, &[KITCHEN, STUDY], &STATIONS));
+    let arguments = "office.ifc --no-align --skip-part *partition -o out.csv";
+    assert_eq!(notable(&inspect(&folder, arguments)), [[""; 2]; 0]);
+    let rows = folder.read("out.csv");
+    let cells =
+        rows.lines().skip(1).map(|row| row.split(',').map(|own| own.parse().unwrap_or(0.0)));
+    let on_partition = cells.map(Vec::<f64>::from_iter).filter(|row| {
+        (row[0] - 2.6).abs() < 0.01
+            && (0.01..3.99).contains(&row[1])
+            && (0.01..2.59).contains(&row[2])
+    });
+    let set_aside = Vec::from_iter(on_partition.map(|row| row[4]));
+    assert!(set_aside.len() > 1000 && set_aside.iter().all(|&own| own == 1.0));
+    folder.assert_fails("inspect scan.xyz office.ifc --no-align --tolerance 15", &["15mm"]);
 }
 
 #[test]
@@ -192,11 +244,7 @@ fn the_groups_of_a_mesh_and_the_stations_of_a_scan_serve_as_well() {
 #[test]
 fn a_zone_is_air() {
     let folder = folder(&scan(0.0, &[KITCHEN], &STATIONS));
-    let as_zone = |line: &str| match line.contains("Study") {
-        true => line.replace("IFCWALL", "IFCSPATIALZONE") + "\n",
-        false => format!("{line}\n"),
-    };
-    folder.write("own.ifc", String::from_iter(folder.read("office.ifc").lines().map(as_zone)));
+    folder.write("own.ifc", study_as(&folder, "IFCSPATIALZONE"));
     let found = inspect(&folder, &format!("own.ifc --no-align{}", viewpoints(&STATIONS)));
     assert_eq!(
         (found["parts"].as_array().unwrap().len(), &found["verdict"]),

@@ -145,6 +145,21 @@ impl Pipeline {
             .map_err(|error| input.blame(error))
     }
 
+    /// All of a file of which only some parts are chosen, unless one of the others cannot be read.
+    pub(crate) fn with_all_parts(&self, input: &Input<'_>) -> Result<Option<MeshIndex>, Error> {
+        let mut whole = input.clone();
+        let chosen = [&mut whole.model.parts, &mut whole.model.skip_parts].map(std::mem::take);
+        if !matches!(input.data, Data::File(_)) || chosen.iter().all(Vec::is_empty) {
+            return Ok(None);
+        }
+        let read = whole.stored_mesh(self.threads());
+        progress::report()?;
+        let Ok(mut mesh) = read else { return Ok(None) };
+        input.stretch().apply_to_all(&mut mesh.vertices);
+        let index = MeshIndex::with_options(&mesh.vertices, &mesh.faces, self.index_options)?;
+        index.with_parts(mesh.parts, None).map(Some)
+    }
+
     /// An index that is given in another unit is built again, on its own device.
     fn options_for(&self, input: &Input<'_>) -> IndexOptions {
         if let Data::Index(index) = input.data { index.options() } else { self.index_options }

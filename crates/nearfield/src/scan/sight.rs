@@ -8,12 +8,14 @@ use foldhash::HashSet;
 
 use super::Hint;
 use super::surfels::Surfels;
-use crate::base::{Error, Vec3, memory};
+use crate::base::{Error, Vec3, median, memory};
 use crate::device::{Device, IndexOptions};
 use crate::index::MeshIndex;
 
 /// Half the side of a surfel's square, as a share of its radius: 1.3 spacings.
 const HALF_SIDE: f64 = 0.55;
+/// A rough surface stops rays if its surfels have at most so many times the usual radius.
+const MAX_ROUGH_RADIUS: f64 = 1.5;
 /// The stations that are asked about a place, nearest first.
 const MAX_STATIONS: usize = 12;
 
@@ -45,6 +47,24 @@ impl Station {
     }
 }
 
+/// The surfels that stop a ray. A stray is far from its neighbours, and would hide all that lies
+/// between, so one that is on no smooth surface must be about as dense as those that are.
+fn obstacles(surfels: &Surfels) -> Vec<usize> {
+    let is_smooth = |own: usize| {
+        surfels.links(own).filter(|&other| surfels.is_smooth(own, other)).nth(2).is_some()
+    };
+    let is_smooth = Vec::from_iter((0..surfels.len()).map(is_smooth));
+    let smooth = (0..surfels.len()).filter(|&own| is_smooth[own]);
+    let usual = median(smooth.map(|own| surfels.radii[own])).unwrap_or(f64::INFINITY);
+    let stops = |&own: &usize| {
+        let is_beside =
+            |other: usize| is_smooth[other] && surfels.radii[own] <= 1.2 * surfels.radii[other];
+        let is_dense = surfels.radii[own] <= MAX_ROUGH_RADIUS * usual;
+        is_smooth[own] || surfels.links(own).any(|other| is_dense || is_beside(other))
+    };
+    (0..surfels.len()).filter(stops).collect()
+}
+
 /// The surfaces of a scan, as obstacles to the rays of its stations.
 pub struct Sight<'a> {
     stations: &'a [Station],
@@ -62,8 +82,7 @@ impl<'a> Sight<'a> {
         memory::admit(count as u128 * 1024, format_args!("{count} surfels"), "thin the scan")?;
         let (mut vertices, mut faces) = (Vec::new(), Vec::new());
         for surfels in layers {
-            // A stray is far from its neighbours, and would hide all that lies between.
-            for own in (0..surfels.len()).filter(|&own| surfels.links(own).next().is_some()) {
+            for own in obstacles(surfels) {
                 let (centre, half) = (surfels.points[own], HALF_SIDE * surfels.radii[own]);
                 let plane = [surfels.normals[own]];
                 for normal in if surfels.is_planar[own] { &plane[..] } else { &Vec3::AXES } {

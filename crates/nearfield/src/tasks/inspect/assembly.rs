@@ -31,6 +31,7 @@ pub struct Member {
     pub extents: [f64; 3],
     /// Whether a laser passes through it.
     pub is_glazed: bool,
+    pub is_door: bool,
 }
 
 /// Twice the area of a face, along its normal.
@@ -40,7 +41,12 @@ fn area_vector(face: &Triangle) -> Vec3 {
 }
 
 impl Member {
-    fn new(faces: Vec<u32>, mesh: &MeshIndex, is_glazed: bool) -> Self {
+    fn new(faces: Vec<u32>, mesh: &MeshIndex, part: &Part) -> Self {
+        let (name, kind) = (part.name.to_lowercase(), part.kind.as_deref().unwrap_or_default());
+        let is_glazed = kind.starts_with("IfcWindow")
+            || kind == "IfcCurtainWall"
+            || !kind.is_empty() && ["glas", "glaz"].iter().any(|word| name.contains(word));
+        let is_door = kind.starts_with("IfcDoor");
         let triangles = || faces.iter().map(|&face| &mesh.surface().triangles[face as usize]);
         let corners = || triangles().flat_map(|face| face.corners);
         let area: f64 = triangles().map(Triangle::area).sum();
@@ -56,7 +62,7 @@ impl Member {
         let mut extents = Bounds::around(local).size().to_array();
         extents.sort_unstable_by(f64::total_cmp);
         let (bounds, is_closed) = (Bounds::around(corners()), flux.length() < MAX_FLUX * area);
-        Self { faces, bounds, area, is_closed, extents, is_glazed }
+        Self { faces, bounds, area, is_closed, extents, is_glazed, is_door }
     }
 
     /// Its faces alone, where the model has them.
@@ -127,15 +133,7 @@ impl Assembly {
         for (&part, face) in parts.face_part.iter().zip(0..).filter(|_| count > 0) {
             faces[part as usize].push(face);
         }
-        let member = |(faces, part): (Vec<u32>, &Part)| {
-            let name = part.name.to_lowercase();
-            let is_glazed = part.kind.as_deref().is_some_and(|kind| {
-                kind.starts_with("IfcWindow")
-                    || kind == "IfcCurtainWall"
-                    || ["glas", "glaz"].iter().any(|word| name.contains(word))
-            });
-            Member::new(faces, mesh, is_glazed)
-        };
+        let member = |(faces, part)| Member::new(faces, mesh, part);
         let members = faces.into_iter().zip(&parts.list).map(member).collect();
         Self::of(members)
     }
@@ -147,7 +145,7 @@ impl Assembly {
 
     /// A model as its only member.
     pub fn whole(mesh: &MeshIndex) -> Self {
-        let member = Member::new((0..mesh.counts()[1] as u32).collect(), mesh, false);
+        let member = Member::new((0..mesh.counts()[1] as u32).collect(), mesh, &Part::default());
         // There is nothing against which it could be displaced.
         Self::of(vec![Member { is_closed: false, ..member }])
     }

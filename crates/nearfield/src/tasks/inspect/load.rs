@@ -2,10 +2,13 @@
 
 use super::{InspectOptions, MIN_POINTS};
 use crate::base::{Error, Vec3, memory};
+use crate::device::in_chunks;
 use crate::files::Transform;
+use crate::index::{DistanceOptions, MeshIndex, Sign};
 use crate::pipeline::{Input, Pipeline};
 use crate::scan::Hint;
 use crate::scan::sight::Station;
+use crate::statistics::Tolerance;
 use crate::tasks::align;
 
 /// All the rows of a scan.
@@ -16,6 +19,8 @@ pub struct Scan {
     pub viewpoints: Vec<Vec3>,
     /// The viewpoint of each row, if they say.
     owners: Vec<u32>,
+    /// Whether each row lies on a part that was left out. It is empty if none was.
+    pub is_left_out: Vec<bool>,
 }
 
 impl Scan {
@@ -25,6 +30,27 @@ impl Scan {
             stations.get_mut(owner as usize).into_iter().for_each(|station| station.saw(point));
         }
         stations
+    }
+
+    /// Notes the rows that are off the `chosen` parts, and lie on another of the `whole` model.
+    pub fn leave_out(
+        &mut self,
+        whole: &MeshIndex,
+        chosen: &MeshIndex,
+        tolerance: Tolerance,
+    ) -> Result<(), Error> {
+        let options = DistanceOptions::default().sign(Sign::None);
+        self.is_left_out = memory::rows(self.points.len(), 1)?;
+        in_chunks(self.points.len(), |rows| {
+            let points = Vec3::as_rows(&self.points[rows]);
+            let nearest = whole.distance(points, options.max_distance(tolerance.thin_wall()))?;
+            let is_anothers =
+                |(any, own): (f64, f64)| own > 0.25 * tolerance.half_width() && any < 0.5 * own;
+            let distances = nearest.into_iter().zip(chosen.distance(points, options)?);
+            self.is_left_out.extend(distances.map(is_anothers));
+            Ok(chosen.device())
+        })?;
+        Ok(())
     }
 
     pub fn transform(&mut self, transform: &Transform) {
@@ -68,5 +94,5 @@ pub fn load(
         viewpoints.extend(source.scanners().places());
         owners = source.frame().scanners.owners();
     }
-    Ok(Scan { points, hints, viewpoints, owners })
+    Ok(Scan { points, hints, viewpoints, owners, is_left_out: Vec::new() })
 }

@@ -1,9 +1,9 @@
 //! Finds the parts through whose place a scanner saw.
 
-use super::assembly::{Assembly, Member};
+use super::assembly::{Assembly, Member, Selection};
 use super::skin::Skin;
-use crate::base::{Error, Vec3, progress};
-use crate::index::{MeshIndex, area};
+use crate::base::{Bounds, Error, Vec3, progress};
+use crate::index::{DistanceOptions, MeshIndex, Sign, area};
 use crate::scan::sight::Sight;
 use crate::statistics::Tolerance;
 
@@ -21,19 +21,29 @@ const MIN_THROUGH: (usize, f64) = (8, 0.005);
 const MAJORITY: f64 = 2.0;
 /// A scanner gets no return from a face at a smaller cosine.
 const MIN_INCIDENCE: f64 = 0.2;
+/// A door stands open if a surface of this share of its leaf's area swings from one of its edges.
+const MIN_LEAF: f64 = 0.2;
 
-/// The rays that went through a part, each from its station to one of the part's probes.
-struct Suspect {
-    part: usize,
-    rays: Vec<[Vec3; 2]>,
-    /// The probe of each ray.
-    probes: Vec<usize>,
-    /// So many probes prove that it is missing.
-    needed: usize,
+/// A ray that went through a probe on a part, to a surface behind it.
+#[derive(Clone, Copy)]
+struct Ray {
+    station: Vec3,
+    probe: usize,
+    place: Vec3,
+    end: Vec3,
 }
 
-fn distinct(probes: impl Iterator<Item = usize>) -> usize {
-    foldhash::HashSet::from_iter(probes).len()
+struct Suspect {
+    part: usize,
+    rays: Vec<Ray>,
+    /// So many probes prove that it is missing.
+    needed: usize,
+    /// The area that each probe stands for.
+    probe_area: f64,
+}
+
+fn distinct_probes<'a>(rays: impl IntoIterator<Item = &'a Ray>) -> usize {
+    foldhash::HashSet::from_iter(rays.into_iter().map(|ray| ray.probe)).len()
 }
 
 /// Marks the missing parts of the assembly. `sight` is called only if a part may be missing.
@@ -50,18 +60,19 @@ pub fn find<'a, 'b: 'a>(
     for (part, surfels) in assembly.in_place(skin, tolerance).into_iter().enumerate() {
         let member = &assembly.members[part];
         let seen = surfels.iter().map(|&own| skin.surfels.area(own)).sum::<f64>() / member.area;
-        let kind = model.parts().list.get(part).and_then(|own| own.kind.as_deref());
-        let is_door = kind.is_some_and(|kind| kind.starts_with("IfcDoor"));
-        let present = if is_door { PRESENT_DOOR } else { PRESENT };
+        let present = if member.is_door { PRESENT_DOOR } else { PRESENT };
         if seen < present && !member.is_glazed && assembly.offsets[part].is_none() {
             progress::report()?;
             let [least, most] = PROBES_PER_PART;
             let count = ((PROBES * member.area / total) as usize).clamp(least, most);
             let share = (MAJORITY * seen).max(MIN_THROUGH.1);
             let needed = ((share * count as f64).ceil() as usize).max(MIN_THROUGH.0);
-            let (rays, probes) = rays_through(member, model, count, sight()?, margin)?;
-            if distinct(probes.iter().copied()) >= needed {
-                suspects.push(Suspect { part, rays, probes, needed });
+            let rays = rays_through(member, model, count, sight()?, margin)?;
+            if distinct_probes(&rays) >= needed
+                && !(member.is_door && stands_open(member, skin, model, tolerance))
+            {
+                let probe_area = member.area / count as f64;
+                suspects.push(Suspect { part, rays, needed, probe_area });
             }
         }
     }
@@ -69,37 +80,95 @@ pub fn find<'a, 'b: 'a>(
         return Ok(());
     }
 
-    // A scan has gaps, as under its tripod. A ray that slips through one of them also passes
-    // through a part that is there, and shows nothing.
     let mut is_opaque: Vec<bool> = assembly.members.iter().map(|own| !own.is_glazed).collect();
     suspects.iter().for_each(|suspect| is_opaque[suspect.part] = false);
     let opaque = assembly.select(model, |part| is_opaque[part])?;
-    for Suspect { part, rays, probes, needed } in suspects {
-        let (origins, ways): (Vec<Vec3>, Vec<Vec3>) =
-            rays.iter().map(|&[station, probe]| (station, probe - station)).unzip();
-        let cast = |mesh: &MeshIndex| mesh.raycast(Vec3::as_rows(&origins), Vec3::as_rows(&ways));
-        let hits = opaque.as_ref().map(|opaque| cast(&opaque.mesh)).transpose()?;
-        let is_blocked = |ray: usize| {
-            hits.as_ref().is_some_and(|hits| hits.distance[ray] < ways[ray].length() + margin)
+    // A slender part is scanned as a few lines, which have no normals and stop no ray.
+    let mut rough = vec![Vec::new(); assembly.members.len()];
+    let surfels = &skin.surfels;
+    for own in (0..surfels.len()).filter(|&own| !skin.agrees(own)) {
+        if skin.deviations[own].abs() <= 4.0 * surfels.noise + 0.2 * margin {
+            rough[skin.parts[own] as usize].push(own);
+        }
+    }
+    for Suspect { part, mut rays, needed, probe_area } in suspects {
+        let member = &assembly.members[part];
+        let ends = Vec::from_iter(rays.iter().map(|ray| ray.end));
+        let distances = |mesh: &MeshIndex, points: &[Vec3]| {
+            mesh.distance(Vec3::as_rows(points), DistanceOptions::default().sign(Sign::None))
         };
-        let clear = (0..rays.len()).filter(|&ray| !is_blocked(ray)).map(|ray| probes[ray]);
-        assembly.is_missing[part] = distinct(clear) >= needed;
+        // A ray that ends near the part, and on no other, may have met the part itself, set back.
+        let reach = member.reach(tolerance);
+        let mut is_clear =
+            Vec::from_iter(distances(&member.index(model)?, &ends)?.iter().map(|&own| own > reach));
+        if let Some(Selection { mesh, .. }) = &opaque {
+            let (origins, ways): (Vec<Vec3>, Vec<Vec3>) =
+                rays.iter().map(|ray| (ray.station, ray.place - ray.station)).unzip();
+            let hits = mesh.raycast(Vec3::as_rows(&origins), Vec3::as_rows(&ways))?.distance;
+            for (ray, distance) in distances(mesh, &ends)?.into_iter().enumerate() {
+                // A scan has gaps, as under its tripod. A ray that slips through one of them also
+                // passes through a part that is there, and shows nothing.
+                let is_blocked = hits[ray] < ways[ray].length() + margin;
+                is_clear[ray] = (is_clear[ray] || distance <= margin) && !is_blocked;
+            }
+            let points = Vec::from_iter(rough[part].iter().map(|&own| surfels.points[own]));
+            let mut distances = distances(mesh, &points)?.into_iter();
+            rough[part].retain(|_| distances.next().is_some_and(|distance| distance > margin));
+        }
+        let mut ends = is_clear.into_iter().zip(surfels.nearest(&ends)?);
+        rays.retain(|ray| {
+            // The part may lie between two of the scanner's rays.
+            let ranges = (ray.place - ray.station).length() / (ray.end - ray.station).length();
+            let gap = |surfel: i64| 0.5 * surfels.radii[surfel as usize] * ranges;
+            ends.next()
+                .is_some_and(|(is_clear, surfel)| is_clear && gap(surfel) < member.extents[1])
+        });
+        let seen: f64 = rough[part].iter().map(|&own| surfels.area(own)).sum();
+        let against = (MAJORITY * seen / probe_area) as usize;
+        assembly.is_missing[part] = distinct_probes(&rays) >= needed.saturating_add(against);
     }
     Ok(())
 }
 
-/// The rays that went through some of `count` probes on a part, and the probe of each.
+/// Whether the scan has a leaf that swings from one of a door's edges. IFC has z upwards.
+fn stands_open(door: &Member, skin: &Skin, model: &MeshIndex, tolerance: Tolerance) -> bool {
+    let (surfels, Bounds { min, max }) = (&skin.surfels, door.bounds);
+    let plan = |point: Vec3| Vec3::new(point.x, point.y, 0.0);
+    let triangles = &model.surface().triangles;
+    let corners = door.faces.iter().flat_map(|&face| triangles[face as usize].corners).map(plan);
+    let farthest = |from: Vec3| {
+        let nearer =
+            |a: &Vec3, b: &Vec3| (*a - from).length_sq().total_cmp(&(*b - from).length_sq());
+        corners.clone().max_by(nearer).unwrap_or(from)
+    };
+    let edge = farthest(plan(door.bounds.centre()));
+    let width = (farthest(edge) - edge).length();
+    [edge, farthest(edge)].into_iter().any(|hinge| {
+        let is_leaf = |&own: &usize| {
+            let (point, normal) = (surfels.points[own], surfels.normals[own]);
+            (min.z..max.z).contains(&point.z)
+                && (plan(point) - hinge).length() <= width
+                && normal.z.abs() < 0.3
+                && normal.dot(plan(point) - hinge).abs() <= 0.2 * width
+                && !tolerance.contains(skin.deviations[own])
+        };
+        let area: f64 = (0..surfels.len()).filter(is_leaf).map(|own| surfels.area(own)).sum();
+        area >= MIN_LEAF * width * (max.z - min.z)
+    })
+}
+
+/// The rays that went through some of `count` probes on a part.
 fn rays_through(
     member: &Member,
     model: &MeshIndex,
     count: usize,
     sight: &Sight<'_>,
     margin: f64,
-) -> Result<(Vec<[Vec3; 2]>, Vec<usize>), Error> {
+) -> Result<Vec<Ray>, Error> {
     let (triangles, fronts) = (&model.surface().triangles, model.fronts());
     let faces = member.faces.iter().map(|&face| (&triangles[face as usize], fronts[face as usize]));
     let probes: Vec<(Vec3, Vec3)> = area::spread_over(faces, count)?.collect();
-    let (mut rays, mut ends) = (Vec::new(), Vec::new());
+    let mut rays = Vec::new();
     for station in sight.stations_near(member.bounds.centre()) {
         let faces_it = |&at: &usize| {
             let (place, front) = probes[at];
@@ -107,16 +176,14 @@ fn rays_through(
         };
         let facing: Vec<usize> = (0..probes.len()).filter(faces_it).collect();
         let places: Vec<Vec3> = facing.iter().map(|&at| probes[at].0).collect();
-        for (at, end) in facing.into_iter().zip(sight.seen_through(station, &places, margin)?) {
-            rays.extend(end.map(|_| ([station.place, probes[at].0], at)));
-            ends.extend(end);
+        for (probe, end) in facing.into_iter().zip(sight.seen_through(station, &places, margin)?) {
+            rays.extend(end.map(|end| Ray {
+                station: station.place,
+                probe,
+                place: probes[probe].0,
+                end,
+            }));
         }
     }
-    if member.is_closed && !ends.is_empty() {
-        // A ray that ends within the part has met something there, which may be the part set back.
-        let depths = member.index(model)?.distance(Vec3::as_rows(&ends), Default::default())?;
-        let mut depths = depths.into_iter();
-        rays.retain(|_| depths.next().is_some_and(|depth| depth > -0.5 * margin));
-    }
-    Ok(rays.into_iter().unzip())
+    Ok(rays)
 }

@@ -64,6 +64,8 @@ const BUILDING_COVERAGE: f64 = 0.3;
 const MIN_POINTS: usize = 100;
 /// Half the tolerance's width must be so many times the noise.
 const MIN_TOLERANCE_IN_NOISES: f64 = 1.5;
+/// And it must be under this share of the model's diagonal.
+const MAX_TOLERANCE: f64 = 0.1;
 /// A defect is gross from this share of the model's diagonal, and so many tolerances. More than
 /// two, on a scan that fits only in part, are those of another design.
 const GROSS: [f64; 2] = [0.005, 3.0];
@@ -141,7 +143,7 @@ named! {
         Passed = "passed",
         /// There is a defect, or a part is missing.
         Failed = "failed",
-        /// There is no defect in what was seen, but that is too little.
+        /// There is no defect in what was seen, but that is too little, or a part seems to be absent.
         #[default]
         Incomplete = "incomplete",
     }
@@ -176,6 +178,9 @@ results! {
         pub defects: Vec<Defect> => Output::list,
         /// The parts of the model.
         pub parts: Vec<PartSummary> => Output::list,
+        /// The unseen parts that seem to be absent, as the scan runs on through their places.
+        #[doc(hidden)]
+        pub vacant: Vec<usize> => |_| Output::Omitted,
         /// What the scan was taken to be of.
         pub subject: Subject => |subject: Subject| Output::from(subject.name()),
         /// The farthest that the model's triangles lie from its curved faces, if it was cut from such.
@@ -243,6 +248,15 @@ impl Inspection {
                 format!("{}; {seen}", Vec::from_iter(faults.into_iter().flatten()).join(" and "))
             }
             Verdict::Passed => format!("no defect; {seen}"),
+            _ if !self.vacant.is_empty() => {
+                let more = counted(self.vacant.len() - 1, "other part");
+                let more = more.map_or(String::new(), |more| format!(" and {more}"));
+                format!(
+                    "the scan runs on through the place of {}{more}, which only a scanner's viewpoint \
+                     can show to be missing; {seen}",
+                    self.parts[self.vacant[0]].name
+                )
+            }
             _ => {
                 format!("only {seen}, and {}% must be", rounded(100.0 * self.required_coverage, 14))
             }
@@ -317,8 +331,19 @@ pub fn run(
     let placed = placing::place(&points, mesh, options).map_err(|error| scan.blame(error))?;
     pipeline.rescale(&frame, placed.scale);
     let tolerance = tolerance::in_unit(limits, options.tolerance_unit, pipeline.unit())?;
+    let diagonal = mesh.surface().diagonal;
+    ensure!(
+        tolerance.half_width() < MAX_TOLERANCE * diagonal,
+        "a tolerance of {tolerance} would pass anything, as the model's diagonal is {}; it is in the \
+         model's unit unless one follows, as in 15mm",
+        rounded(diagonal, 3)
+    );
     let motion = placed.centred(&points, mesh, tolerance)?;
     points.transform(&motion);
+    if let Some(whole) = pipeline.with_all_parts(model)? {
+        let without_zones = assembly::without_zones(&whole)?;
+        points.leave_out(without_zones.as_ref().unwrap_or(&whole), mesh, tolerance)?;
+    }
     let centre = mesh.surface().bounds.centre();
     let aligned_by = Vec3::from(motion.apply(centre.to_array())) - centre;
 
@@ -367,7 +392,7 @@ pub fn run(
         listed[part].name.clone()
     });
 
-    let least = (GROSS[0] * mesh.surface().diagonal).max(GROSS[1] * tolerance.half_width());
+    let least = (GROSS[0] * diagonal).max(GROSS[1] * tolerance.half_width());
     let is_gross = |defect: &&Defect| {
         let is_displaced = assembly.offset(defect.part_index as u32) != Vec3::ZERO;
         tolerance.excess(defect.worst) > least && !is_displaced && subject == Subject::Object
@@ -390,9 +415,19 @@ pub fn run(
         true => vec![parts::only(&listed[0], &statistics, &regions, &coverage)],
         false => parts::summaries((listed, &assembly), &reading, &regions, &coverage),
     };
+    // Glass, and a door that stands open, leave their places vacant too.
+    let is_doubtful = |&at: &usize| {
+        let member = &assembly.members[at];
+        assembly.is_vacant[at]
+            && parts[at].status == "unseen"
+            && !member.is_glazed
+            && !member.is_door
+    };
+    let vacant = Vec::from_iter((0..assembly.members.len()).filter(is_doubtful));
     let verdict = match coverage.share {
         _ if parts.iter().any(|part| matches!(part.status, "out" | "missing")) => Verdict::Failed,
         share if share == 0.0 || share < required_coverage => Verdict::Incomplete,
+        _ if !vacant.is_empty() => Verdict::Incomplete,
         _ => Verdict::Passed,
     };
     pipeline.warn(mesh.warnings(Sign::Auto).into_iter().map(|text| model.about(text)));
@@ -402,6 +437,7 @@ pub fn run(
         required_coverage,
         defects,
         parts,
+        vacant,
         subject,
         tessellation: pipeline.tessellation(),
         transform,

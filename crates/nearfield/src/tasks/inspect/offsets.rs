@@ -7,6 +7,7 @@
 
 use nearfield_core::backend::NO_FACE;
 
+use super::Subject;
 use super::assembly::{Assembly, Member};
 use super::skin::Skin;
 use crate::base::{Bounds, Error, Vec3, median, progress};
@@ -21,6 +22,8 @@ const MAX_VOTERS: usize = 3000;
 const SEEDS: usize = 48;
 /// Fewer surfels move no part.
 const MIN_SUPPORT: usize = 10;
+/// Among furniture and in a sparse scan, more are needed.
+const MIN_BUILDING_SUPPORT: usize = 30;
 /// A surfel belongs to a face whose normal is within so many degrees of its own.
 const MAX_ANGLE: f64 = 25.0;
 /// The area that a step gains must be so many times the area that it contradicts.
@@ -29,8 +32,9 @@ const MAJORITY: f64 = 6.0;
 const MAX_NEAR_MISSES: f64 = 0.6;
 /// The most area that may be seen within the moved part, for each unit on it.
 const MAX_INTRUSION: f64 = 0.1;
-/// A place is vacant if under this share of the part is seen, and within it the second share of that.
-const MAX_VACANT_COVER: f64 = 0.25;
+/// A place is vacant if under this share of the part is seen, and within it the second share of that
+/// and of its two ends.
+pub const MAX_VACANT_COVER: f64 = 0.25;
 const VACANT: f64 = 0.15;
 /// Consecutive surfels are near each other, and so many share a box.
 const RUN: usize = 256;
@@ -58,6 +62,7 @@ struct Fit {
 struct Search<'a> {
     skin: &'a Skin,
     model: &'a MeshIndex,
+    subject: Subject,
     tolerance: Tolerance,
     /// How far from a face its own surfels may lie.
     band: f64,
@@ -72,6 +77,7 @@ pub fn find(
     assembly: &mut Assembly,
     skin: &Skin,
     model: &MeshIndex,
+    subject: Subject,
     tolerance: Tolerance,
 ) -> Result<(), Error> {
     let surfels = &skin.surfels;
@@ -85,6 +91,7 @@ pub fn find(
     let mut search = Search {
         skin,
         model,
+        subject,
         tolerance,
         band: (3.0 * surfels.noise).max(0.5 * tolerance.half_width()),
         runs: surfels.points.chunks(RUN).map(|run| Bounds::around(run.iter().copied())).collect(),
@@ -102,10 +109,9 @@ pub fn find(
         let seen: f64 = in_place[part].iter().map(|&own| surfels.area(own)).sum();
         let is_anothers =
             |own: usize| skin.is_in_place(own, tolerance) && skin.parts[own] as usize != part;
-        assembly.is_vacant[part] = seen > 0.0
-            && seen < MAX_VACANT_COVER * member.area
+        assembly.is_vacant[part] = seen < MAX_VACANT_COVER * member.area
             && search.intrusion(member, &member.index(model)?, Vec3::ZERO, is_anothers)?
-                > VACANT * seen;
+                > VACANT * seen.max(2.0 * member.extents[0] * member.extents[1]);
     }
     // A surface is of one part only, so the best supported choose first.
     fits.sort_by(|a, b| b.0.total_cmp(&a.0));
@@ -229,7 +235,9 @@ impl Search<'_> {
             vote.height.abs() <= self.band && !self.tolerance.contains(vote.front.dot(offset))
         };
         let support: Vec<&Vote> = votes.iter().filter(is_support).collect();
-        if fixed.is_empty() || support.len() < MIN_SUPPORT {
+        let least =
+            if self.subject == Subject::Building { MIN_BUILDING_SUPPORT } else { MIN_SUPPORT };
+        if fixed.is_empty() || support.len() < least {
             return Ok(None);
         }
         let support = area(support);
@@ -273,8 +281,10 @@ impl Search<'_> {
         steps.sort_by(|a, b| b.0.total_cmp(&a.0));
         let covers = |&(gain, step): &(f64, Vec3)| {
             let side = member.side(self.model, step.unit_or_zero());
+            // A shim may slide in its plane, but what stands at the end of a wall is furniture.
+            let may_slide = self.subject == Subject::Object || !fixed.is_empty();
             gain >= member.required_cover(step.length(), self.tolerance) * side
-                && (member.is_main(side) || !fixed.is_empty())
+                && (may_slide || member.is_main(side))
         };
         steps.into_iter().find(covers).map(|(_, step)| step)
     }

@@ -7,6 +7,7 @@ use nearfield_io::{Part, WholeFile, csv_cell};
 use super::assembly::Assembly;
 use super::coverage::Coverage;
 use super::defects::Regions;
+use super::offsets::MAX_VACANT_COVER;
 use super::reading::Reading;
 use crate::base::{Error, Vec3, median};
 use crate::statistics::Statistics;
@@ -106,7 +107,7 @@ pub fn summaries(
         let (unseen, offset) = (PartSummary::unseen(&parts[part]), assembly.offsets[part]);
         let (points, coverage) = (values.len(), coverage.parts[part]);
         let is_seen = coverage > 0.0
-            && !assembly.is_vacant[part]
+            && (!assembly.is_vacant[part] || coverage >= MAX_VACANT_COVER)
             && points >= MIN_POINTS[usize::from(coverage < MIN_COVERAGE)];
         let status = match offset {
             _ if assembly.is_missing[part] => return PartSummary { status: "missing", ..unseen },

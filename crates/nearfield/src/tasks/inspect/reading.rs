@@ -67,14 +67,20 @@ impl Reading {
         let is_kept = |point: &Vec3| {
             point.is_finite() && is_near(*point) && tables.iter().all(|table| !table.holds(*point))
         };
-        let mut ignored = scattered(&scan.points, 4 * SHOWN_POINTS);
-        ignored.retain(|point| point.is_finite() && is_near(*point) && !is_kept(point));
+        let mut kept: Vec<bool> = scan.points.iter().map(is_kept).collect();
+        kept.iter_mut().zip(&scan.is_left_out).for_each(|(kept, is_out)| *kept &= !is_out);
+        let dropped = |count: usize| {
+            let rows = (0..kept.len()).filter(|&row| !kept[row] && scan.points[row].is_finite());
+            let rows = Vec::from_iter(rows.map(|row| row as u32));
+            let count = (count * rows.len()).div_ceil(kept.len());
+            Vec::from_iter(scattered(&rows, count).into_iter().map(|row| scan.points[row as usize]))
+        };
+        let mut ignored = dropped(4 * SHOWN_POINTS);
+        ignored.retain(|&point| is_near(point));
         let mut stations = if has_parts { scan.stations() } else { Vec::new() };
-        let mut backdrop = scattered(&scan.points, BACKDROP_POINTS * stations.len().min(1));
-        backdrop.retain(|point| point.is_finite() && !is_kept(point));
+        let mut backdrop = if stations.is_empty() { Vec::new() } else { dropped(BACKDROP_POINTS) };
         let stride = scan.points.len().div_ceil(4 * SHOWN_POINTS);
         let skipped = scan.points.iter().filter(|point| !point.is_finite()).count() as u64;
-        let kept: Vec<bool> = scan.points.iter().map(is_kept).collect();
         retain(&mut scan.points, &kept);
         retain(&mut scan.hints, &kept);
         let mut distance = memory::rows(kept.len(), 2)?;

@@ -115,7 +115,7 @@ impl Survey<'_> {
         assembly.offsets.fill(None);
         assembly.is_missing.fill(false);
         if !assembly.members.is_empty() {
-            offsets::find(assembly, &skin, mesh, tolerance)?;
+            offsets::find(assembly, &skin, mesh, subject, tolerance)?;
         }
         if !stations.is_empty() {
             missing::find(assembly, &skin, mesh, tolerance, || sight.of(&skin.surfels))?;
