@@ -90,7 +90,8 @@ def design(rng: np.random.Generator, rooms: tuple[int, int] = (4, 4), storeys: i
             wall = office.add("IfcWall", storey, np.column_stack([plan, [floor, ceiling]]), across)
             if rng.random() < 0.6:
                 is_outer = wall.size[across] > BEARING + 0.01
-                office.pierce(wall, rng, "IfcWindow" if is_outer else rng.choice(["IfcDoor", ""]))
+                filling = "IfcWindow" if is_outer else str(rng.choice(["IfcDoor", ""]))
+                office.pierce(wall, rng, filling)
     for storey, (x0, x1), (y0, y1) in product(range(storeys), *map(pairwise, faces)):
         floor, ceiling = storey * STOREY, (storey + 1) * STOREY - SLAB
         room = np.array([(x0[1], y0[1], floor), (x1[0], y1[0], ceiling)])

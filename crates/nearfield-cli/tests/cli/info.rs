@@ -7,7 +7,7 @@ fn a_cloud_counts_its_finite_points() {
     let expected = json!({
         "kind": "cloud", "points": 3, "skipped": 1, "min": [0.75, 0.25, 0.125], "max": [4.0, 0.5, 5.0],
         "attributes": ["intensity"], "format": "text", "crs": null, "warnings": [],
-        "unit": null, "height_unit": null, "scanners": [],
+        "unit": null, "height_unit": null, "scanners": [], "tessellation": null, "parts": [],
     });
     assert_eq!(Folder::new().json("info points.csv"), expected);
 }

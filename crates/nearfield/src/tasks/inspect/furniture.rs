@@ -29,7 +29,7 @@ const MAX_STEP: f64 = 0.15;
 const MAX_SLOPE: f64 = 0.05;
 /// A lump in the place of a side is so many times larger than what is seen of that side about it.
 const MAJORITY: f64 = 6.0;
-/// It covers this share of the side, if nothing else is seen of the element.
+/// It covers this share of the side, if little is seen of the element in its place.
 const MIN_LONE_COVER: f64 = 0.5;
 
 /// The material of each surfel, which is the part's or other.
@@ -160,6 +160,8 @@ impl Lump<'_> {
     /// Whether most of its seam with the element is no step. `None` if it has no seam.
     fn runs_on(&self, contour: &RangeInclusive<f64>) -> Option<bool> {
         let skin = self.skin;
+        // In a sparse scan any step looks like a slope.
+        let most_rise = 0.4 * self.tolerance.half_width();
         let excesses = |&own: &usize| {
             let is_seam = move |&other: &usize| {
                 contour.contains(&skin.deviations[other])
@@ -167,7 +169,7 @@ impl Lump<'_> {
                     && is_beside(skin, own, other)
             };
             let steps = skin.surfels.links(own).filter(is_seam).map(move |at| step(skin, own, at));
-            steps.map(|(step, run)| step - MAX_SLOPE * run)
+            steps.map(move |(step, run)| step - (MAX_SLOPE * run).min(most_rise))
         };
         let allowed = MAX_STEP * self.tolerance.half_width() + 2.0 * skin.surfels.noise;
         median(self.surfels.iter().flat_map(excesses)).map(|excess| excess <= allowed)
@@ -182,9 +184,9 @@ impl Lump<'_> {
         let level = median(self.surfels.iter().map(|&own| deviations[own])).unwrap_or(0.0);
         let front = contacts[self.surfels[self.surfels.len() / 2]].front;
         // An element that is seen in its place is taken to be at most twice as thick as it should.
-        let (least, highest) = match in_place.len() {
-            ..MIN_LUMP => (MIN_LONE_COVER, member.reach(tolerance)),
-            _ => (0.0, member.extents[0].max(3.0 * tolerance.reach())),
+        let (least, highest) = match 4.0 * in_place.iter().map(area).sum::<f64>() < own {
+            true => (MIN_LONE_COVER, member.reach(tolerance)),
+            false => (0.0, member.extents[0].max(3.0 * tolerance.reach())),
         };
         let cover = member.required_cover(level, tolerance).max(least);
         // Whatever stands in a doorway covers its reveal.
@@ -193,7 +195,8 @@ impl Lump<'_> {
             return false;
         }
         let footprint = Bounds::around(self.surfels.iter().map(|&own| contacts[own].point));
-        let margin = 2.0 * level.abs() + 0.1 * footprint.size().length();
+        let radius = median(self.surfels.iter().map(|&own| surfels.radii[own])).unwrap_or(0.0);
+        let margin = 2.0 * level.abs() + 0.1 * footprint.size().length() + radius;
         let step = 0.5 * tolerance.half_width();
         let contradicts = |other: &&usize| {
             let Contact { point, front: its } = contacts[**other];
