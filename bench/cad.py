@@ -40,7 +40,10 @@ def read_ifc(path: Path, error: float) -> None:
     settings.set("use-world-coords", True)
     settings.set("mesher-linear-deflection", error)
     settings.set("mesher-angular-deflection", TURN)
-    model = ifcopenshell.open(path)
+    try:
+        model = ifcopenshell.open(path)
+    except ifcopenshell.Error as refusal:
+        raise ValueError(f"IfcOpenShell refuses it: {refusal}") from refusal
     left_out = ["IfcOpeningElement", "IfcSpace"]
     shapes = ifcopenshell.geom.iterator(settings, model, os.cpu_count(), exclude=left_out)
     if not sum(1 for _ in shapes):

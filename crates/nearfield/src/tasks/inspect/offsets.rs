@@ -234,7 +234,7 @@ impl Search<'_> {
         let is_support = |vote: &&Vote| {
             vote.height.abs() <= self.band && !self.tolerance.contains(vote.front.dot(offset))
         };
-        let support: Vec<&Vote> = votes.iter().filter(is_support).collect();
+        let support = self.off_flanks(&part, votes.iter().filter(is_support).collect())?;
         let least =
             if self.subject == Subject::Building { MIN_BUILDING_SUPPORT } else { MIN_SUPPORT };
         if fixed.is_empty() || support.len() < least {
@@ -312,6 +312,23 @@ impl Search<'_> {
         let ahead: Vec<Vec3> = votes.iter().map(ahead).collect();
         let is_buried = self.model.contains(Vec3::as_rows(&ahead))?;
         Ok(votes.into_iter().zip(is_buried).filter(|own| !own.1).map(|own| own.0).collect())
+    }
+
+    /// Without the votes that lie on a flank of the unmoved part. A flank that is seen at a grazing
+    /// angle is scanned as lines, whose normals may point anywhere.
+    fn off_flanks<'a>(
+        &self,
+        part: &MeshIndex,
+        votes: Vec<&'a Vote>,
+    ) -> Result<Vec<&'a Vote>, Error> {
+        let surfels = &self.skin.surfels;
+        let points = Vec::from_iter(votes.iter().map(|vote| surfels.points[vote.voter.surfel]));
+        let near = DistanceOptions::default().max_distance(0.5 * self.band);
+        let faces = part.nearest(Vec3::as_rows(&points).into(), near, true)?.face;
+        let is_off = |(vote, face): &(&Vote, u32)| {
+            part.fronts().get(*face as usize).is_none_or(|front| front.dot(vote.front).abs() > 0.5)
+        };
+        Ok(votes.into_iter().zip(faces).filter(is_off).map(|own| own.0).collect())
     }
 
     /// The area of the scan that would be hidden if the part stood there, as the floor under a wall,
