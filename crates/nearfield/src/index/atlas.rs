@@ -53,8 +53,9 @@ impl Atlas {
         if area == 0.0 {
             return Err(Error::Unfit("the mesh has no area".into()));
         }
-        let what = format_args!("the texels of {} faces", faces.len());
-        memory::admit((count + faces.len()) as u128 * 96, what, "use a coarser mesh")?;
+        let len = faces.len();
+        let what = format_args!("the texels of {len} faces");
+        memory::admit((count + len) as u128 * 96, what, "use a coarser mesh")?;
         let mut side = (1.4 * area / count as f64).sqrt();
         let len =
             |side| faces.iter().map(|face| Chart::new(face, side, 0).len() as f64).sum::<f64>();
