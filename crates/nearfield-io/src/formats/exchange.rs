@@ -6,6 +6,7 @@ use std::io::{BufReader, Read};
 use memchr::memmem;
 use nearfield_core::runtime::cancel;
 use nearfield_core::runtime::shortage::grow;
+use stepmesh::p21::Value;
 
 use crate::{Fault, Input, Result, room};
 
@@ -26,6 +27,16 @@ pub(super) const SI_PREFIXES: [(&str, f64); 9] = [
     ("MICRO", 1e-6),
     ("NANO", 1e-9),
 ];
+
+/// A finite number, which may be wrapped in the name of its type.
+pub(super) fn number(value: &Value) -> Option<f64> {
+    match value {
+        Value::Real(real) => real.is_finite().then_some(*real),
+        Value::Int(integer) => Some(*integer as f64),
+        Value::Typed(_, inner) => number(inner),
+        _ => None,
+    }
+}
 
 /// A format whose files are exchange files.
 pub(super) struct Dialect {

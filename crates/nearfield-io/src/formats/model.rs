@@ -3,6 +3,7 @@
 use std::panic::{self, AssertUnwindSafe};
 
 use nearfield_core::runtime::shortage::grow;
+use nearfield_core::runtime::threads::Threads;
 
 use super::{Notes, OpenCloud, PointSource, outward};
 use crate::{Chunk, Fault, Input, Mesh, Metadata, Part, Result, parts, room};
@@ -80,6 +81,14 @@ impl Bodies {
         }
         self.mesh.parts.are_bodies = true;
         Ok(self.mesh)
+    }
+}
+
+/// Reads on one of our pools, as only their workers can be cancelled.
+pub(super) fn on_pool(read: impl FnOnce() -> Result<Mesh> + Send) -> Result<Mesh> {
+    match rayon::current_thread_index() {
+        Some(_) => read(),
+        None => Threads::default().run(read).map_err(|error| Fault::content(error.to_string()))?,
     }
 }
 

@@ -7,6 +7,7 @@ use nearfield_core::runtime::{cancel, shortage};
 use stepmesh::p21::{self, Value};
 
 use super::schema::Kind;
+use crate::formats::exchange::number;
 use crate::formats::model::guarded;
 use crate::parts;
 
@@ -181,15 +182,6 @@ pub(super) struct Entity<'a> {
     pub(super) offset: usize,
     pub(super) kind: &'a Kind,
     values: Vec<Value>,
-}
-
-pub(super) fn number(value: &Value) -> Option<f64> {
-    match value {
-        Value::Real(value) => Some(*value).filter(|value| value.is_finite()),
-        Value::Int(value) => Some(*value as f64),
-        Value::Typed(_, value) => number(value),
-        _ => None,
-    }
 }
 
 /// The members of a list, which may be wrapped in the name of its type.

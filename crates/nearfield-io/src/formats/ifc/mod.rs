@@ -12,11 +12,9 @@ mod project;
 mod schema;
 mod solid;
 
-use nearfield_core::runtime::threads::Threads;
-
 use super::exchange::IFC;
 use super::{Head, MeshReader, OpenCloud};
-use crate::{Fault, Input, Mesh, Metadata, Result, Unit};
+use crate::{Input, Mesh, Metadata, Result, Unit};
 
 pub(super) const MESH: MeshReader = MeshReader { has_faces: |_| Ok(true), read_mesh };
 
@@ -32,10 +30,5 @@ pub(super) fn open(input: Input) -> Result<OpenCloud> {
 fn read_mesh(input: Input) -> Result<Mesh> {
     let options = input.model.clone();
     let text = IFC.read(input)?;
-    let read = || model::read(&text, &options);
-    // Only the workers of one of our pools can be cancelled.
-    match rayon::current_thread_index() {
-        Some(_) => read(),
-        None => Threads::default().run(read).map_err(|error| Fault::content(error.to_string()))?,
-    }
+    super::model::on_pool(|| model::read(&text, &options))
 }

@@ -6,10 +6,10 @@ use std::sync::Arc;
 use foldhash::{HashMap, HashSet};
 use nearfield_core::runtime::shortage;
 
-use super::file::{Entity, File, Result, members, number};
+use super::file::{Entity, File, Result, members};
 use super::schema::Kind;
 use crate::Part;
-use crate::formats::exchange::SI_PREFIXES;
+use crate::formats::exchange::{SI_PREFIXES, number};
 use crate::selection::Selection;
 
 /// The longest chain of containers and assemblies above an element.

@@ -5,36 +5,14 @@ use std::collections::{HashMap, HashSet};
 use nearfield_core::geometry::Vec3;
 use nearfield_core::runtime::cancel;
 use stepmesh::internals::Units;
-use stepmesh::p21::{Exchange, Value};
+use stepmesh::p21::Exchange;
 
 use super::entity::{Decoded, Entity, Flaw, Placement};
+use super::pieces::{Contents, Piece, SOLIDS, Shape};
+use super::relations::{Relations, is_product, occurrence_name, related, transformation};
 
 const MAX_DEPTH: usize = 64;
 const MAX_INSTANCES: u64 = 1_000_000;
-const OCCURRENCE: &str = "NEXT_ASSEMBLY_USAGE_OCCURRENCE";
-const TRANSFORMED: &str = "REPRESENTATION_RELATIONSHIP_WITH_TRANSFORMATION";
-const SOLIDS: [&str; 3] = ["MANIFOLD_SOLID_BREP", "BREP_WITH_VOIDS", "FACETED_BREP"];
-
-/// An entity of geometry, with the units of its representation.
-pub(super) type Item<'a> = (Entity<'a>, Units);
-
-/// The geometry of one part, before it is placed.
-pub(super) enum Shape<'a> {
-    /// A solid, or a closed shell of a surface model.
-    Solid(Item<'a>),
-    /// The open shells of a product that is only surfaces.
-    Sheet(Vec<Item<'a>>),
-    /// AP242's tessellated geometry.
-    Triangles(Vec<Item<'a>>),
-    Unread(Flaw),
-}
-
-pub(super) struct Piece<'a> {
-    pub(super) id: u64,
-    /// Its own name, which is seldom its product's.
-    name: Option<&'a str>,
-    pub(super) shape: Shape<'a>,
-}
 
 /// A node at one of its places in another.
 struct Child<'a> {
@@ -141,222 +119,6 @@ impl<'a> Assembly<'a> {
 
 fn too_many(id: u64) -> Flaw {
     Flaw::new(id, format!("is in an assembly of over {MAX_INSTANCES} placed solids"))
-}
-
-/// Entities by the number of another.
-#[derive(Default)]
-struct Index<'a>(HashMap<u64, Vec<Entity<'a>>>);
-
-impl<'a> Index<'a> {
-    fn add(&mut self, key: Entity<'_>, entity: Entity<'a>) {
-        self.0.entry(key.id).or_default().push(entity);
-    }
-
-    fn of(&self, key: Entity<'_>) -> &[Entity<'a>] {
-        self.0.get(&key.id).map_or(&[], Vec::as_slice)
-    }
-}
-
-/// The links of a file, turned to point down the assembly.
-#[derive(Default)]
-struct Relations<'a> {
-    /// The product definitions that have a shape or a component.
-    products: Vec<Entity<'a>>,
-    /// The representations of a product definition, or of an occurrence.
-    shapes: Index<'a>,
-    /// The product definitions of a representation.
-    owners: Index<'a>,
-    /// The representations that share a representation's coordinates.
-    twins: Index<'a>,
-    /// The occurrences of other products in a product.
-    occurrences: Index<'a>,
-    /// The relationship that places an occurrence.
-    placings: Index<'a>,
-    /// The relationships that place a representation in this one, with no occurrence.
-    insets: Index<'a>,
-    has_external_files: bool,
-}
-
-fn is_product(entity: Entity<'_>) -> bool {
-    let kinds = ["PRODUCT_DEFINITION", "PRODUCT_DEFINITION_WITH_ASSOCIATED_DOCUMENTS"];
-    kinds.iter().any(|kind| entity.as_a(kind).is_some())
-}
-
-/// Its name, designator or id, unless those are only what an exporter counts or always writes.
-fn occurrence_name(occurrence: Entity<'_>) -> Option<&str> {
-    let is_telling = |name: &&str| {
-        let name = name.to_lowercase();
-        let fillers = ["nauo", "=>", "next assembly", "instance id"];
-        name.contains(char::is_alphabetic) && !fillers.iter().any(|it| name.starts_with(it))
-    };
-    [1, 5, 0].into_iter().filter_map(|at| occurrence.name(at)).find(is_telling)
-}
-
-/// Refuses what places a component and is no occurrence that is read, as the component would be lost.
-fn check_occurrence(subject: Entity<'_>) -> Decoded<()> {
-    let relates_products = [3, 4]
-        .into_iter()
-        .all(|at| subject.base("PRODUCT_DEFINITION_RELATIONSHIP").link(at).is_ok_and(is_product));
-    match relates_products && subject.as_a(OCCURRENCE).is_none() {
-        true => Err(subject.unread().and("the component that it places would be missing")),
-        false => Ok(()),
-    }
-}
-
-fn related(relationship: Entity<'_>) -> Decoded<[Entity<'_>; 2]> {
-    let base = relationship.base("REPRESENTATION_RELATIONSHIP");
-    Ok([base.link(2)?, base.link(3)?])
-}
-
-impl<'a> Relations<'a> {
-    fn of(file: &'a Exchange) -> Decoded<Self> {
-        const KINDS: [&str; 7] = [
-            "SHAPE_DEFINITION_REPRESENTATION",
-            OCCURRENCE,
-            "CONTEXT_DEPENDENT_SHAPE_REPRESENTATION",
-            "DOCUMENT_FILE",
-            "REPRESENTATION_RELATIONSHIP",
-            "SHAPE_REPRESENTATION_RELATIONSHIP",
-            TRANSFORMED,
-        ];
-        let mut it = Self::default();
-        let mut transformed = Vec::new();
-        let mut claimed = HashSet::new();
-        for entity in Entity::all(file, |kind| KINDS.contains(&kind)) {
-            match entity.kind() {
-                "SHAPE_DEFINITION_REPRESENTATION" => {
-                    let property = entity.link(0)?.base("PROPERTY_DEFINITION");
-                    // Other properties hold datum targets, centroids and the like.
-                    if property.as_a("PRODUCT_DEFINITION_SHAPE").is_none() || !entity.has(1) {
-                        continue;
-                    }
-                    let (subject, shape) = (property.link(2)?, entity.link(1)?);
-                    check_occurrence(subject)?;
-                    it.shapes.add(subject, shape);
-                    if is_product(subject) {
-                        it.owners.add(shape, subject);
-                        it.products.push(subject);
-                    }
-                }
-                OCCURRENCE => {
-                    let occurrence = entity.base("PRODUCT_DEFINITION_RELATIONSHIP");
-                    it.occurrences.add(occurrence.link(3)?, occurrence);
-                    it.products.push(occurrence.link(3)?);
-                }
-                "CONTEXT_DEPENDENT_SHAPE_REPRESENTATION" => {
-                    let subject = entity.link(1)?.link(2)?;
-                    check_occurrence(subject)?;
-                    it.placings.add(subject, entity.link(0)?);
-                    claimed.insert(entity.link(0)?.id);
-                }
-                "DOCUMENT_FILE" => it.has_external_files = true,
-                _ if entity.as_a(TRANSFORMED).is_some() => transformed.push(entity),
-                _ if entity.as_a("SHAPE_REPRESENTATION_RELATIONSHIP").is_some() => {
-                    check_untransformed(entity)?;
-                    let [first, second] = related(entity)?;
-                    it.twins.add(first, second);
-                    it.twins.add(second, first);
-                }
-                _ => (),
-            }
-        }
-        for relationship in transformed.into_iter().filter(|it| !claimed.contains(&it.id)) {
-            it.insets.add(related(relationship)?[1], relationship);
-        }
-        Ok(it)
-    }
-}
-
-/// The items of one node, sorted by what becomes of them.
-#[derive(Default)]
-struct Contents<'a> {
-    solids: Vec<Piece<'a>>,
-    /// How many of the solids are only shells of a surface model.
-    closed_shells: usize,
-    open_shells: Vec<Item<'a>>,
-    /// Surfaces that no edges bound.
-    bare_surfaces: Vec<Entity<'a>>,
-    tessellated: Vec<Item<'a>>,
-}
-
-impl<'a> Contents<'a> {
-    fn add(&mut self, item: Entity<'a>, units: Units) -> Decoded<()> {
-        let name = item.base("REPRESENTATION_ITEM").name(0);
-        let mut add_solid = |id, shape| self.solids.push(Piece { id, name, shape });
-        match item.kind() {
-            _ if SOLIDS.iter().any(|kind| item.as_a(kind).is_some()) => {
-                add_solid(item.id, Shape::Solid((item, units)));
-            }
-            "SHELL_BASED_SURFACE_MODEL" | "FACE_BASED_SURFACE_MODEL" => {
-                for shell in item.links(1)? {
-                    match shell.kind().ends_with("CLOSED_SHELL") {
-                        true => {
-                            add_solid(shell.id, Shape::Solid((shell, units)));
-                            self.closed_shells += 1;
-                        }
-                        false => self.open_shells.push((shell, units)),
-                    }
-                }
-            }
-            "GEOMETRIC_SET" => {
-                let is_surface = |it: &Entity| {
-                    it.kind().ends_with("SURFACE")
-                        || it.kind().starts_with("SURFACE_OF")
-                        || it.kind().ends_with("SURFACE_WITH_KNOTS")
-                };
-                self.bare_surfaces.extend(item.links(1)?.into_iter().filter(is_surface));
-            }
-            "TESSELLATED_SOLID" | "TESSELLATED_SHELL" => self.tessellated.push((item, units)),
-            kind if kind.contains("TRIANGULATED") => self.tessellated.push((item, units)),
-            kind => {
-                let words = ["SOLID", "BREP", "BOOLEAN", "BLOCK", "SPHERE", "TORUS", "RIGHT_"];
-                let is_shape = |it: Entity| {
-                    let kind = it.kind();
-                    kind.ends_with("SHELL")
-                        || kind == "REPRESENTATION_MAP"
-                        || kind.contains("TRIANGULATED_FACE")
-                };
-                let has_shape = item.link(1).is_ok_and(is_shape)
-                    || item.links(1).is_ok_and(|all| all.into_iter().any(is_shape));
-                // The rest are axes, curves and annotations.
-                if has_shape || words.iter().any(|word| kind.contains(word)) {
-                    add_solid(item.id, Shape::Unread(item.unread()));
-                }
-            }
-        }
-        Ok(())
-    }
-
-    /// The pieces, and how many surfaces are left out. Beside a solid, triangles are a second form
-    /// of it, and open surfaces are aids to its design.
-    fn into_pieces(mut self) -> (Vec<Piece<'a>>, usize) {
-        if self.solids.len() > self.closed_shells {
-            return (self.solids, self.open_shells.len() + self.bare_surfaces.len());
-        }
-        let piece = |first: Entity<'a>, shape| Piece { id: first.id, name: None, shape };
-        let mut pieces = self.solids;
-        if !pieces.is_empty() {
-            self.tessellated.clear();
-        }
-        let (solids, rest): (Vec<_>, Vec<_>) =
-            self.tessellated.into_iter().partition(|it| it.0.kind() == "TESSELLATED_SOLID");
-        for item in solids {
-            pieces.push(Piece {
-                name: item.0.name(0),
-                ..piece(item.0, Shape::Triangles(vec![item]))
-            });
-        }
-        if let Some(&(first, _)) = self.open_shells.first() {
-            pieces.push(piece(first, Shape::Sheet(self.open_shells)));
-        } else if let Some(&(first, _)) = rest.first() {
-            pieces.push(piece(first, Shape::Triangles(rest)));
-        }
-        if let Some(&first) = self.bare_surfaces.first().filter(|_| self.closed_shells == 0) {
-            let flaw = first.flaw("is a surface without edges, which is not read");
-            pieces.push(piece(first, Shape::Unread(flaw)));
-        }
-        (pieces, if self.closed_shells > 0 { self.bare_surfaces.len() } else { 0 })
-    }
 }
 
 struct Reader<'a, 'r> {
@@ -503,7 +265,7 @@ impl<'a> Reader<'a, '_> {
                 let is_known = placement.is_some();
                 node.children[candidates.swap_remove(at)].name = name.filter(|_| is_known);
             } else if placement.is_none()
-                && !relations.placings.0.is_empty()
+                && !relations.placings.is_empty()
                 && self.assembly.nodes[child].instances != Some(0)
             {
                 return Err(
@@ -581,7 +343,7 @@ impl<'a> Reader<'a, '_> {
         if has_products && solids.iter().all(|solid| self.met.contains(&solid.id)) {
             return Ok(());
         }
-        if self.relations.occurrences.0.is_empty() {
+        if self.relations.occurrences.is_empty() {
             let mut shapes = Entity::all(file, |kind| kind.ends_with("SHAPE_REPRESENTATION"));
             shapes.retain(|shape| shape.base("REPRESENTATION").list(1).is_ok());
             for shape in shapes {
@@ -607,34 +369,4 @@ impl<'a> Reader<'a, '_> {
 fn coincide(a: &Placement, b: &Placement) -> bool {
     let mut probes = Vec3::AXES.into_iter().chain([Vec3::ZERO]);
     probes.all(|probe| (a.apply(probe) - b.apply(probe)).max_abs() < 1e-6)
-}
-
-/// Refuses a relationship that holds a transformation under a type that is not known.
-fn check_untransformed(relationship: Entity<'_>) -> Decoded<()> {
-    let has_operator = |view: &Entity| {
-        let last = view.link(view.attributes().len().saturating_sub(1));
-        last.is_ok_and(|it| it.kind().contains("TRANSFORMATION"))
-    };
-    relationship.views().find(has_operator).map_or(Ok(()), |view| Err(view.unread()))
-}
-
-/// What takes the first representation of a relationship into the second.
-fn transformation(relationship: Entity<'_>) -> Decoded<Placement> {
-    let Some(with) = relationship.as_a(TRANSFORMED) else {
-        return check_untransformed(relationship).map(|()| Placement::IDENTITY);
-    };
-    let [from, to] = related(relationship)?;
-    let operator = with.link(with.attributes().len().saturating_sub(1))?;
-    let Some(pair) = operator.as_a("ITEM_DEFINED_TRANSFORMATION") else {
-        return operator.placement(to.units()?);
-    };
-    let (mut source, mut target) = (pair.link(2)?, pair.link(3)?);
-    let lists = |shape: Entity<'_>, item: Entity<'_>| {
-        shape.list(1).is_ok_and(|items| items.contains(&Value::Ref(item.id)))
-    };
-    // Each item belongs to the representation in its own position, but some exporters swap them.
-    if lists(from, target) && !lists(from, source) && lists(to, source) && !lists(to, target) {
-        (source, target) = (target, source);
-    }
-    Ok(target.placement(to.units()?)?.after(&source.placement(from.units()?)?.inverse()))
 }

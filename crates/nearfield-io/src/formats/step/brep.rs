@@ -8,9 +8,9 @@ use nearfield_core::runtime::cancel;
 use stepmesh::internals::{Curve, Edge, Face, Frame, Loop, Surface, Units};
 use stepmesh::p21::Exchange;
 
-use super::assembly::Item;
 use super::entity::{Decoded, Entity};
 use super::geometry;
+use super::pieces::Item;
 
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Role {

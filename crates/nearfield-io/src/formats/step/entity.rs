@@ -4,7 +4,7 @@ use nearfield_core::geometry::{Motion, Vec3};
 use stepmesh::internals::{Frame, Units};
 use stepmesh::p21::{Exchange, Record, Value};
 
-use crate::formats::exchange::SI_PREFIXES;
+use crate::formats::exchange::{SI_PREFIXES, number};
 
 /// The longest chain of entities that only wrap or convert the next. A longer one is a cycle.
 pub(super) const MAX_WRAPPERS: usize = 16;
@@ -280,15 +280,6 @@ impl<'a> Entity<'a> {
 /// A type with its article.
 fn one(kind: &str) -> String {
     format!("{} {kind}", if kind.starts_with(['A', 'E', 'I', 'O']) { "an" } else { "a" })
-}
-
-pub(super) fn number(value: &Value) -> Option<f64> {
-    match value {
-        Value::Real(real) => real.is_finite().then_some(*real),
-        Value::Int(integer) => Some(*integer as f64),
-        Value::Typed(_, inner) => number(inner),
-        _ => None,
-    }
 }
 
 pub(super) fn triple(values: &[Value]) -> Option<Vec3> {

@@ -8,7 +8,8 @@ use stepmesh::internals::{
 };
 
 use super::chart::Chart;
-use super::entity::{Decoded, Entity, Flaw, MAX_WRAPPERS, number};
+use super::entity::{Decoded, Entity, Flaw, MAX_WRAPPERS};
+use crate::formats::exchange::number;
 
 /// An angle, or a share of a length, that is only the rounding of a file.
 const ALIGNED: f64 = 1e-7;

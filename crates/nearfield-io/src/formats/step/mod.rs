@@ -4,7 +4,8 @@
 //! `internals`. Those are why its version is pinned. Its own reader takes a file whole or not at all,
 //! and its triangles are too many and too slow, so the rest is done here.
 //!
-//! `text` gives entities, `assembly` pieces and their places, and `brep` a piece's faces and edges.
+//! `text` gives entities, and `assembly` follows their `relations` to `pieces` and their places.
+//! `brep` gives a piece's faces and edges.
 //! `tessellate` samples each `edge`, plans each `face` and cuts it into a `patch`, and joins those
 //! into a `body`. `model` chooses the tolerance and places the bodies.
 
@@ -21,16 +22,16 @@ mod grid;
 mod model;
 mod outline;
 mod patch;
+mod pieces;
+mod relations;
 mod ring;
 mod tessellate;
 mod text;
 mod triangles;
 
-use nearfield_core::runtime::threads::Threads;
-
 use super::exchange::STEP;
 use super::{Head, MeshReader, OpenCloud};
-use crate::{Fault, Input, Mesh, Metadata, Result, Unit};
+use crate::{Input, Mesh, Metadata, Result, Unit};
 use text::Text;
 
 pub(super) const EXTENSIONS: &[&str] = &["step", "stp", "stpz"];
@@ -48,10 +49,5 @@ pub(super) fn open(input: Input) -> Result<OpenCloud> {
 fn read_mesh(input: Input) -> Result<Mesh> {
     let options = input.model.clone();
     let text = Text(STEP.read(input)?);
-    let read = || model::read(&text, &options);
-    // Only the workers of one of our pools can be cancelled.
-    match rayon::current_thread_index() {
-        Some(_) => read(),
-        None => Threads::default().run(read).map_err(|error| Fault::content(error.to_string()))?,
-    }
+    super::model::on_pool(|| model::read(&text, &options))
 }

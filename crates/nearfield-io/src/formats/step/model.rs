@@ -5,11 +5,12 @@ use nearfield_core::runtime::parallel::*;
 use nearfield_core::runtime::{cancel, shortage};
 use stepmesh::internals::{Curve, Surface};
 
-use super::assembly::{Assembly, Instance, Piece, Shape};
+use super::assembly::{Assembly, Instance};
 use super::body::Body;
 use super::brep::{Brep, Budget, Role, Shell};
 use super::entity::{Decoded, Flaw};
 use super::patch::TRIANGLE_BYTES;
+use super::pieces::{Piece, Shape};
 use super::tessellate::{Cut, attempt, wireframe};
 use super::text::Text;
 use super::triangles;

@@ -3,10 +3,10 @@
 use stepmesh::internals::Units;
 use stepmesh::p21::Value;
 
-use super::assembly::Item;
 use super::body::{Body, Welder};
 use super::brep::Budget;
 use super::entity::{Decoded, Entity, triple};
+use super::pieces::Item;
 
 pub(super) fn read(items: &[Item<'_>], budget: &Budget) -> Decoded<Body> {
     let (mut body, mut welder) = (Body::default(), Welder::default());

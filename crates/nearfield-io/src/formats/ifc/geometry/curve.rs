@@ -10,7 +10,8 @@ use stepmesh::p21::Value;
 use super::placement::{position, sin_cos};
 use super::spline::SplineCurve;
 use super::{Affine, Fineness};
-use crate::formats::ifc::file::{Entity, Result, number};
+use crate::formats::exchange::number;
+use crate::formats::ifc::file::{Entity, Result};
 
 /// The most curves and segments that one curve may consist of.
 const MAX_SPANS: usize = 1 << 20;

@@ -11,7 +11,8 @@ use super::placement::position;
 use super::profile::Region;
 use super::surface::Surface;
 use super::{Affine, Fineness, MAX_ELEMENT_TRIANGLES};
-use crate::formats::ifc::file::{Entity, Result, number};
+use crate::formats::exchange::number;
+use crate::formats::ifc::file::{Entity, Result};
 use crate::formats::ifc::solid::{self, Operator, Shell, area_vector, edges};
 
 /// The most slices of a tapered extrusion whose sides twist.
