@@ -110,6 +110,7 @@ pub fn find(
         let is_anothers =
             |own: usize| skin.is_in_place(own, tolerance) && skin.parts[own] as usize != part;
         assembly.is_vacant[part] = seen < MAX_VACANT_COVER * member.area
+            && search.near(member.bounds, search.band).next().is_some()
             && search.intrusion(member, &member.index(model)?, Vec3::ZERO, is_anothers)?
                 > VACANT * seen.max(2.0 * member.extents[0] * member.extents[1]);
     }
