@@ -100,7 +100,6 @@ pub use with_files::*;
 #[cfg(feature = "files")]
 mod with_files {
     pub use crate::base::{FileError, FileErrorKind};
-    pub use crate::files::Transform;
     pub use crate::files::{
         Attribute, Cloud, CloudReader, CloudWriter, Column, Crs, DecimalMark, FileInfo, Geometry,
         Mesh, Metadata, ModelOptions, ScalarType, TextOptions, Texts, info, info_with,
@@ -111,6 +110,7 @@ mod with_files {
     pub use crate::files::{
         Declaration, Declared, Stretch, further_model, hold, withheld::marks_withheld,
     };
+    pub use crate::files::{Polygon, Transform};
     pub use crate::files::{Unit, UnitOptions, Units};
     pub use crate::tasks::align::AlignJob;
     pub use crate::tasks::change::ChangeJob;

@@ -4,6 +4,7 @@ mod geometry;
 mod info;
 pub(crate) mod model;
 mod open;
+mod polygon;
 mod reader;
 mod transform;
 mod units;
@@ -17,6 +18,7 @@ pub use nearfield_io::{
     Column, Crs, DecimalMark, Metadata, ModelOptions, ScalarType, TextOptions, Texts, Unit, Units,
 };
 pub(crate) use open::{Extent, OpenFile, further_text, in_turn};
+pub use polygon::Polygon;
 pub use reader::hold;
 pub use reader::{
     CloudReader, read, read_cloud, read_mesh, read_mesh_with, read_with, read_with_options,

@@ -1,5 +1,9 @@
 //! Runs the inspection tasks through the engine's pipeline.
 
+mod change;
+mod distance;
+mod filter;
+
 use std::cell::OnceCell;
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
@@ -7,8 +11,7 @@ use std::path::PathBuf;
 use nearfield::declared::{Options, Output};
 use nearfield::front_end::{self, Input, InspectFiles, Outcome, Pipeline};
 use nearfield::inspection::{
-    AlignOptions, ChangeOptions, CompareOptions, DeviationOptions, FilterOptions, InspectOptions,
-    Outliers, ThicknessOptions,
+    AlignOptions, ChangeOptions, CompareOptions, DeviationOptions, InspectOptions, ThicknessOptions,
 };
 use nearfield::{Error, IndexOptions, TextOptions, Transform, UnitOptions};
 use numpy::PyReadonlyArray1;
@@ -17,7 +20,7 @@ use pyo3::prelude::*;
 use pyo3::types::PyDict;
 
 use crate::arrays::{FaceArray, PointArray, fields};
-use crate::cloud::{PyCloudIndex, orientation};
+use crate::cloud::PyCloudIndex;
 use crate::mesh::PyMeshIndex;
 use crate::parts::{Choice, Division};
 use crate::signals::interruptible;
@@ -178,17 +181,12 @@ impl PyTask {
 
 /// All the tasks, by their names.
 pub fn tasks(py: Python<'_>) -> PyResult<Keywords<'_>> {
-    // The filter's keywords are those of two declarations.
-    let mut filter = PyTask::new::<FilterOptions>(py, filter)?;
-    filter.plain =
-        |keywords| declared::plain::<Outliers>(&declared::plain::<FilterOptions>(keywords)?);
-    filter.defaults.bind(py).update(declared::defaults::<Outliers>(py)?.as_mapping())?;
     Ok(fields!(py,
         align: PyTask::new::<AlignOptions>(py, align)?,
-        change: PyTask::new::<ChangeOptions>(py, change)?,
+        change: PyTask::new::<ChangeOptions>(py, change::change)?,
         compare: PyTask::new::<CompareOptions>(py, compare)?,
-        distance: PyTask::new::<DeviationOptions>(py, distance)?,
-        filter: filter,
+        distance: PyTask::new::<DeviationOptions>(py, distance::distance)?,
+        filter: filter::task(py)?,
         inspect: PyTask::new::<InspectOptions>(py, inspect)?,
         thickness: PyTask::new::<ThicknessOptions>(py, thickness)?,
     ))
@@ -200,34 +198,10 @@ fn align<'py>(call: &Call<'py>) -> Found<'py> {
     call.run(|pipeline| front_end::align(pipeline, cloud, reference, &options))
 }
 
-fn change<'py>(call: &Call<'py>) -> Found<'py> {
-    let (viewpoint, axis) = (call.keyword("viewpoint")?, call.keyword("axis")?);
-    let options = call.options::<ChangeOptions>()?.orientation(orientation(viewpoint, axis)?);
-    let options = options.face_scanners(axis.is_none()).report(call.report.is_some());
-    let epochs = [call.input(0)?, call.input(1)?];
-    let core = call.optional_input(2)?;
-    call.run(|pipeline| front_end::change(pipeline, epochs, core, &options, None))
-}
-
 fn compare<'py>(call: &Call<'py>) -> Found<'py> {
     let options = call.options::<CompareOptions>()?.report(call.report.is_some());
     let [a, b] = [call.input(0)?, call.input(1)?];
     call.run(|pipeline| front_end::compare(pipeline, a, b, &options))
-}
-
-fn distance<'py>(call: &Call<'py>) -> Found<'py> {
-    let options = call.options::<DeviationOptions>()?.report(call.report.is_some());
-    let [cloud, reference] = [call.input(0)?, call.input(1)?];
-    call.run(|pipeline| front_end::distance(pipeline, cloud, reference, &options, None, &[]))
-}
-
-fn filter<'py>(call: &Call<'py>) -> Found<'py> {
-    let outliers = call.keyword::<bool>("outliers")?.then_some(call.options::<Outliers>()?);
-    let options =
-        call.options::<FilterOptions>()?.outliers(outliers).index_options(call.index_options()?);
-    let cloud = call.input(0)?;
-    let reference = call.optional_input(1)?;
-    call.run(|pipeline| front_end::filter(pipeline, cloud, reference, &options))
 }
 
 fn inspect<'py>(call: &Call<'py>) -> Found<'py> {
