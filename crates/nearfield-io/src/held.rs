@@ -147,7 +147,7 @@ fn gzip_fault(error: io::Error) -> Fault {
 
 /// What tells one state of a file from another.
 #[derive(Clone, Copy, Debug, PartialEq)]
-struct Stamp {
+pub(crate) struct Stamp {
     length: u64,
     modified: Option<SystemTime>,
     #[cfg(unix)]

@@ -6,6 +6,7 @@ pub(crate) mod model;
 mod open;
 mod polygon;
 mod reader;
+mod tiles;
 mod transform;
 mod units;
 pub(crate) mod withheld;
@@ -23,6 +24,7 @@ pub use reader::hold;
 pub use reader::{
     CloudReader, read, read_cloud, read_mesh, read_mesh_with, read_with, read_with_options,
 };
+pub use tiles::Tiles;
 pub use transform::Transform;
 pub use units::{Declaration, Declared, Stretch, UnitOptions};
 pub use writer::{CloudWriter, write};

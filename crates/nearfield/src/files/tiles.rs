@@ -1,0 +1,4 @@
+//! Several files as one input.
+
+/// Several files that count as one input.
+pub struct Tiles;
