@@ -3,6 +3,7 @@
 //! A mesh is read whole by [`read_mesh`]. A cloud passes in chunks from a [`CloudReader`] to a
 //! [`CloudWriter`], so memory does not depend on its size. A [`NeighborWriter`] takes the result of
 //! a search in the same way. The samples of a field go through [`read_grid`] and a [`GridWriter`].
+//! Terrain in cells is a [`raster`].
 //! `docs/formats.md` lists the formats.
 //!
 //! To add a format, write a module under `formats/` and add its rows to the tables in `formats/mod.rs`.
@@ -21,6 +22,7 @@ mod neighbors;
 mod options;
 mod parts;
 mod polygon;
+pub mod raster;
 mod reader;
 mod room;
 mod selection;

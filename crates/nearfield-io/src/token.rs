@@ -79,6 +79,11 @@ pub(crate) fn decode(bytes: &[u8]) -> Cow<'_, str> {
         .map_or_else(|_| WINDOWS_1252.decode_without_bom_handling(bytes).0, Cow::from)
 }
 
+/// The text in a field of fixed size, which ends at the first NUL.
+pub(crate) fn text_in(field: &[u8]) -> Cow<'_, str> {
+    decode(field.split(|&byte| byte == 0).next().unwrap_or(field))
+}
+
 /// The start of a piece of the file, in quotes, for a message.
 pub(crate) fn excerpt(bytes: impl AsRef<[u8]>) -> String {
     const SHOWN: usize = 40;

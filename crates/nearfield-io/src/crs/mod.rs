@@ -7,6 +7,7 @@
 mod compare;
 mod definition;
 mod epsg;
+pub(crate) mod geokeys;
 mod names;
 mod proj_string;
 mod projection;
@@ -19,7 +20,6 @@ use std::fmt;
 use std::sync::Arc;
 
 pub(crate) use definition::{Definition, Horizontal, Kind, Label, Vertical};
-pub(crate) use projection::{Projection, Role as ParameterRole};
 pub use unit::{Unit, Units};
 
 /// A coordinate reference system: well-known text (WKT), `EPSG:25832`, `EPSG:25832+7837`, a PROJ
@@ -55,6 +55,31 @@ impl Crs {
         let vertical = Vertical::default().in_unit(units.vertical);
         let vertical = (units.vertical != units.horizontal).then_some(vertical);
         Self::defined_as(&Definition { vertical, ..horizontal.into() })
+    }
+
+    /// A system, or none, with the units that its file gives beside it.
+    pub(crate) fn in_units(
+        system: Option<Self>,
+        horizontal: Option<Unit>,
+        vertical: Option<Unit>,
+    ) -> Option<Self> {
+        let Some(system) = system else {
+            let horizontal = horizontal?;
+            return Some(Self::local(Units {
+                horizontal,
+                vertical: vertical.unwrap_or(horizontal),
+            }));
+        };
+        let mut own = Definition { label: Label::default(), ..system.definition().clone() };
+        if let Some(unit) = horizontal {
+            own.horizontal = Some(own.horizontal.unwrap_or_default().in_unit(unit));
+        }
+        if let Some(unit) =
+            vertical.filter(|&unit| own.units().is_some_and(|it| it.vertical != unit))
+        {
+            own.vertical = Some(own.vertical.unwrap_or_default().in_unit(unit));
+        }
+        Some(if own.units() == system.units() { system } else { Self::defined_as(&own) })
     }
 
     /// The system whose text is the WKT of `definition`.

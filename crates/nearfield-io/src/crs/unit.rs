@@ -98,6 +98,11 @@ impl Unit {
         Some((!unit.is_empty()).then(|| unit.parse()).transpose().map(|unit| (number, unit)))
     }
 
+    /// A plain "foot" beside a system in survey feet means those.
+    pub(crate) fn or_survey_foot(self, beside: Option<Self>) -> Self {
+        if self == Self::FOOT && beside == Some(Self::US_FOOT) { Self::US_FOOT } else { self }
+    }
+
     pub(crate) fn from_epsg(code: u16) -> Option<Self> {
         EPSG.iter().find(|row| row.0 == code).map(|row| Self { metres: row.2 })
     }

@@ -98,7 +98,7 @@ fn list<'a>(extensions: impl Iterator<Item = &'a &'a str>) -> String {
 
 const EXCHANGE: &str = "export STEP from the CAD program, or IFC for a building";
 const EXPORT: &str = "export a mesh as STL, OBJ, PLY or glTF, or a cloud as E57, LAS or CSV";
-const RASTER: &str = "save x, y and z of each cell, as `gdal_translate -of XYZ` does";
+const RASTER: &str = "save it as GeoTIFF, as `gdal_translate` does";
 const SPARSE: &str = "its points are in points3D.txt";
 const UNPACK: &str = "unpack it first";
 
@@ -112,9 +112,6 @@ const SIGNATURES: &[(&[u8], &str, &str)] = &[
     (b"DSAA", "a Surfer raster", RASTER),
     (b"DSBB", "a Surfer raster", RASTER),
     (b"DSRB", "a Surfer raster", RASTER),
-    (b"II*\0", "a TIFF raster", RASTER),
-    (b"MM\0*", "a TIFF raster", RASTER),
-    (b"II+\0", "a TIFF raster", RASTER),
     (b"NRRD000", "an NRRD volume", EXPORT),
     (b"$MeshFormat", "Gmsh", EXPORT),
     (b"MeshVersionFormatted", "Medit", EXPORT),
@@ -170,14 +167,11 @@ const NATIVE: &[(&[&str], &str)] = &[
 ];
 
 /// The words that start two lines of each format's header, which may come in any order.
-const KEYWORDS: &[([&str; 2], &str, &str)] = &[
-    (["ncols", "nrows"], "an Esri raster", RASTER),
-    (["cols", "north"], "a GRASS raster", RASTER),
-    (["0", "section"], "DXF", EXCHANGE),
-];
+const KEYWORDS: &[([&str; 2], &str, &str)] =
+    &[(["cols", "north"], "a GRASS raster", RASTER), (["0", "section"], "DXF", EXCHANGE)];
 
 /// Whether a line near the top is this word, alone or with one value.
-fn has_keyword(head: &Head, keyword: &str) -> bool {
+pub(super) fn has_keyword(head: &Head, keyword: &str) -> bool {
     head.lines().take(16).any(|line| {
         let words = line.split(|byte| b" \t:=,;\"".contains(byte));
         let mut words = words.filter(|word| !word.is_empty());
@@ -212,7 +206,6 @@ fn foreign_refusal(head: &Head, extension: &str) -> Option<Fault> {
     let is_ambiguous = matches!(extension, "prt" | "asm" | "par") && head.is_text();
     let (name, advice) = match (signed, extension) {
         (None | Some((_, "XML", _)), "ifcxml") => ("ifcXML", "export the model as .ifc"),
-        (Some((_, "XML", _)), _) if holds("<LandXML") => ("LandXML", EXPORT),
         // Their containers, such as zip and OLE, do not tell them apart.
         (None | Some((b"PK\x03\x04", ..)), _) if native.is_some() && !is_ambiguous => {
             (native?.1, EXCHANGE)

@@ -3,11 +3,14 @@
 mod choice;
 mod colmap;
 mod e57;
+mod esri_grid;
 mod exchange;
+pub(crate) mod geotiff;
 mod gltf;
 mod ifc;
 mod instances;
 mod kitti;
+mod landxml;
 mod las;
 mod model;
 pub(crate) mod numpy;
@@ -24,10 +27,12 @@ pub(crate) mod text;
 mod threemf;
 mod transform;
 pub(crate) mod vtk;
+pub(crate) mod xml;
 
 use std::fs::File;
 use std::path::PathBuf;
 
+use crate::raster::{self, Raster};
 use crate::{
     Attribute, Chunk, Column, Input, Losses, Mesh, Metadata, Parts, Result, Schema, Stored,
 };
@@ -39,6 +44,8 @@ const READ: &[ReadFormat] = &[
     ReadFormat::new(las::NAME, &["las", "laz"], las::recognises, las::open).declaring(),
     ReadFormat::new(e57::NAME, &["e57"], |head| head.bytes.starts_with(e57::SIGNATURE), e57::open)
         .declaring(),
+    ReadFormat::new("GeoTIFF", geotiff::EXTENSIONS, geotiff::recognises, geotiff::open)
+        .with_raster(geotiff::MESH, geotiff::read),
     ReadFormat::new("NPY", &["npy"], |head| numpy::is_npy(head.bytes), numpy::open_npy),
     ReadFormat::new("NPZ", &["npz"], |head| numpy::is_npz(head.bytes), numpy::open_npz)
         .with_mesh(numpy::MESH)
@@ -58,6 +65,11 @@ const READ: &[ReadFormat] = &[
     ReadFormat::new("STEP", step::EXTENSIONS, step::recognises, step::open)
         .with_mesh(step::MESH)
         .declaring(),
+    ReadFormat::new("LandXML", &["landxml"], landxml::recognises, landxml::open)
+        .with_mesh(landxml::MESH)
+        .declaring(),
+    ReadFormat::new("Esri ASCII grid", &[], esri_grid::recognises, esri_grid::open)
+        .with_raster(esri_grid::MESH, esri_grid::read),
     ReadFormat::new("VTK", &["vtk", "vtp", "vtu"], vtk::recognises, vtk::open).with_mesh(vtk::MESH),
     ReadFormat::new(pcd::NAME, &["pcd"], pcd::recognises, pcd::open),
     ReadFormat::new(colmap::NAME, &[], colmap::recognises, colmap::open),
@@ -105,6 +117,8 @@ pub(crate) struct ReadFormat {
     pub(crate) open_cloud: fn(Input) -> Result<OpenCloud>,
     /// `None` for a format that has no faces.
     pub(crate) mesh: Option<MeshReader>,
+    /// For a format of heights in cells, which is a mesh too.
+    pub(crate) read_raster: Option<fn(Input) -> Result<Raster>>,
     /// Whether it can declare a coordinate system or a unit. If not, it is not opened to ask.
     pub(crate) declares: bool,
     /// The other files that hold some of the content.
@@ -124,6 +138,7 @@ impl ReadFormat {
             recognises,
             open_cloud,
             mesh: None,
+            read_raster: None,
             declares: false,
             companions: |_| Ok(Vec::new()),
         }
@@ -139,6 +154,11 @@ impl ReadFormat {
 
     const fn with_mesh(self, mesh: MeshReader) -> Self {
         Self { mesh: Some(mesh), ..self }
+    }
+
+    const fn with_raster(self, mesh: MeshReader, read: fn(Input) -> Result<Raster>) -> Self {
+        let format = self.with_mesh(mesh).declaring();
+        Self { read_raster: Some(read), ..format.with_companions(raster::sidecar::all) }
     }
 }
 
@@ -157,7 +177,7 @@ pub(crate) struct OpenCloud {
 
 impl OpenCloud {
     /// With no metadata and no notes.
-    fn new(attributes: Vec<Attribute>, source: impl PointSource + 'static) -> Self {
+    pub(crate) fn new(attributes: Vec<Attribute>, source: impl PointSource + 'static) -> Self {
         let source = Box::new(source);
         Self { attributes, metadata: Metadata::default(), notes: Notes::default(), source }
     }
@@ -174,7 +194,7 @@ pub(crate) struct Notes {
 }
 
 impl Notes {
-    fn warn(&mut self, warning: &str) {
+    pub(crate) fn warn(&mut self, warning: &str) {
         push_new(&mut self.warnings, warning);
     }
 

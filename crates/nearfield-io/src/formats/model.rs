@@ -85,7 +85,7 @@ impl Bodies {
 }
 
 /// Reads on one of our pools, as only their workers can be cancelled.
-pub(super) fn on_pool(read: impl FnOnce() -> Result<Mesh> + Send) -> Result<Mesh> {
+pub(super) fn on_pool<T: Send>(read: impl FnOnce() -> Result<T> + Send) -> Result<T> {
     match rayon::current_thread_index() {
         Some(_) => read(),
         None => Threads::default().run(read).map_err(|error| Fault::content(error.to_string()))?,

@@ -35,7 +35,6 @@ fn other_formats_are_refused_by_name() {
         ("; FBX 7.4.0 project file\n", "FBX is not read"),
         ("AC1032\0\0\0", "DWG is not read"),
         ("{\n\"points\": [1, 2, 3]}", "JSON other than glTF"),
-        ("ncols 3\nnrows 1\n1 2 3\n", "an Esri raster is not read"),
         ("\x01\0\x02", "binary"),
     ] {
         assert_eq!(cloud("a.dat", file).unwrap_err().kind(), ErrorKind::Unsupported);

@@ -18,11 +18,8 @@ fn noise(row: f64, column: f64) -> f64 {
 #[test]
 fn rasters_and_markup_are_refused_by_name() {
     for (header, name) in [
-        ("NROWS\t2\nNCOLS\t3\ncellsize\t1\n", "an Esri raster"),
-        ("ncols,3,\nnrows,2,\n", "an Esri raster"),
         ("north: 2\nsouth: 0\neast: 3\nwest: 0\nrows: 2\ncols: 3\n", "a GRASS raster"),
         ("DSAA\n3 2\n0 2\n0 1\n1 6\n", "a Surfer raster"),
-        ("<LandXML>\n<PntList3D>\n</PntList3D>\n", "LandXML"),
         ("<!DOCTYPE html><p></p>\n", "XML"),
         ("#VRML V2.0 utf8\npoint [\n", "VRML"),
         ("  0\nSECTION\n", "DXF"),

@@ -6,7 +6,6 @@
 mod compression;
 mod dimension;
 mod extra;
-mod geokeys;
 mod grid;
 mod header;
 mod origin;
@@ -21,6 +20,7 @@ use std::io::{self, Read};
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use super::Head;
+use crate::token::text_in;
 pub(super) use read::open;
 pub(super) use write::start;
 
@@ -28,11 +28,6 @@ pub(super) const NAME: &str = "LAS";
 
 pub(super) fn recognises(head: &Head) -> bool {
     head.bytes.starts_with(header::SIGNATURE) && !head.is_text()
-}
-
-/// The text in a field of fixed size, which ends at the first NUL.
-fn text_in(field: &[u8]) -> std::borrow::Cow<'_, str> {
-    crate::token::decode(field.split(|&byte| byte == 0).next().unwrap_or(field))
 }
 
 /// Refuses an arithmetic code that starts with the one value outside the coder's interval. The

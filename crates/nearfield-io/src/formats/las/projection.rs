@@ -1,10 +1,10 @@
 //! The records of the coordinate system: WKT, GeoTIFF keys, or both.
 
-use super::geokeys::{self, Keys};
 use super::header::{CRS_IS_WKT, ENCODING, Header, MINOR_VERSION};
 use super::record::{DESCRIPTION_BYTES, Id, MAX_VLR_DATA, Record};
 use super::text_in;
 use crate::Crs;
+use crate::crs::geokeys::{self, Keys};
 use crate::crs::{Definition, Label};
 
 const USER: &str = "LASF_Projection";

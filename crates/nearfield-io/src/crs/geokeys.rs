@@ -1,18 +1,24 @@
-//! GeoTIFF keys, in which LAS before 1.4 gives its coordinate system.
+//! GeoTIFF keys, in which a GeoTIFF, and LAS before 1.4, give their coordinate system.
 
-use super::text_in;
-use crate::crs::{Definition, Horizontal, Kind, ParameterRole as Role, Projection, Vertical};
+use super::definition::{Definition, Geodetic, Horizontal, Kind, Label, Vertical};
+use super::projection::{Projection, Role};
+use super::wkt;
+use crate::token::text_in;
 use crate::{Crs, Number, Unit};
 
 /// The numbers of the three records, which are also where a key says that its value is.
-pub(super) const DIRECTORY: u16 = 34_735;
-pub(super) const NUMBERS: u16 = 34_736;
-pub(super) const TEXTS: u16 = 34_737;
+pub(crate) const DIRECTORY: u16 = 34_735;
+pub(crate) const NUMBERS: u16 = 34_736;
+pub(crate) const TEXTS: u16 = 34_737;
 
 const MODEL: u16 = 1024;
+const RASTER_TYPE: u16 = 1025;
 const CITATION: u16 = 1026;
 const GEODETIC: u16 = 2048;
 const GEODETIC_CITATION: u16 = 2049;
+const DATUM: u16 = 2050;
+const SEMI_MAJOR_AXIS: u16 = 2057;
+const INVERSE_FLATTENING: u16 = 2059;
 const PROJECTED: u16 = 3072;
 const PROJECTED_CITATION: u16 = 3073;
 const PROJECTION: u16 = 3074;
@@ -40,13 +46,18 @@ const PARAMETERS: [(Role, &[u16]); 9] = [
 ];
 /// Codes from here on are not EPSG's.
 const USER_DEFINED: u16 = 32_767;
+const PIXEL_IS_AREA: u16 = 1;
+const PIXEL_IS_POINT: u16 = 2;
+/// What a citation starts with that holds WKT, and the most of that which GDAL reads.
+const WKT_MARK: &str = "ESRI PE String = ";
+const MAX_WKT_BYTES: usize = 2380;
 
 /// The data of the three records.
 #[derive(Default)]
-pub(super) struct Keys {
-    pub(super) directory: Vec<u8>,
-    pub(super) numbers: Vec<u8>,
-    pub(super) texts: Vec<u8>,
+pub(crate) struct Keys {
+    pub(crate) directory: Vec<u8>,
+    pub(crate) numbers: Vec<u8>,
+    pub(crate) texts: Vec<u8>,
 }
 
 impl Keys {
@@ -74,7 +85,7 @@ impl Keys {
     fn citation(&self, key: u16) -> Option<Crs> {
         let [_, length, start] = self.entry(key)?.map(usize::from);
         let text = text_in(self.texts.get(start..start + length)?);
-        Crs::new(text.trim_start_matches("ESRI PE String = ").trim_end_matches('|'))
+        Crs::new(text.trim_start_matches(WKT_MARK).trim_end_matches('|'))
     }
 
     fn unit(&self, (code, size): (u16, Option<u16>)) -> Option<Unit> {
@@ -96,12 +107,12 @@ impl Keys {
     }
 
     /// The code of the horizontal system. Beside a projection, a geographic code is only its base.
-    pub(super) fn horizontal_code(&self) -> Option<u32> {
+    pub(crate) fn horizontal_code(&self) -> Option<u32> {
         self.code(if self.kind() == Some(Kind::Projected) { PROJECTED } else { GEODETIC })
     }
 
     /// The text is the codes, or else the citation, unless that would lose what other keys say.
-    pub(super) fn to_crs(&self) -> Option<Crs> {
+    pub(crate) fn to_crs(&self) -> Option<Crs> {
         let plain = match (self.horizontal_code(), self.code(VERTICAL)) {
             (Some(code), Some(vertical)) => Crs::new(&format!("EPSG:{code}+{vertical}")),
             (Some(code), None) => Crs::new(&format!("EPSG:{code}")),
@@ -120,7 +131,7 @@ impl Keys {
     }
 
     /// All that the keys say, on top of what their codes or their citation do.
-    pub(super) fn definition(&self, plain: Option<Definition>) -> Definition {
+    pub(crate) fn definition(&self, plain: Option<Definition>) -> Definition {
         let Definition { mut label, horizontal, vertical } = plain.unwrap_or_default();
         let mut horizontal = horizontal.unwrap_or_default();
         let is_geocentric = horizontal.kind.or(self.kind()) == Some(Kind::Geocentric);
@@ -143,8 +154,17 @@ impl Keys {
         Definition { label, horizontal: Some(horizontal), vertical }
     }
 
-    pub(super) fn vertical_unit(&self) -> Option<Unit> {
+    pub(crate) fn vertical_unit(&self) -> Option<Unit> {
         self.unit(VERTICAL_UNIT)
+    }
+
+    /// Whether a raster's tie point is the centre of a cell, and not its corner.
+    pub(crate) fn ties_centres(&self) -> bool {
+        self.value(RASTER_TYPE) == Some(PIXEL_IS_POINT)
+    }
+
+    pub(crate) fn has_vertical_system(&self) -> bool {
+        self.entry(VERTICAL).is_some()
     }
 
     /// Fills in a user-defined system.
@@ -157,7 +177,16 @@ impl Keys {
         if system.kind != Some(Kind::Projected) {
             return;
         }
-        system.geodetic = self.code(GEODETIC).and_then(|code| Horizontal::from_epsg(code).geodetic);
+        let listed = self.code(GEODETIC).and_then(|code| Horizontal::from_epsg(code).geodetic);
+        system.geodetic = listed.or_else(|| {
+            let size = [self.number(SEMI_MAJOR_AXIS)?, self.number(INVERSE_FLATTENING)?];
+            let datum = Label { name: String::new(), code: self.code(DATUM) };
+            Some(Geodetic {
+                datum,
+                ellipsoid: Some((Label::default(), size)),
+                ..Geodetic::default()
+            })
+        });
         let parameter = |(role, keys): (Role, &[u16])| {
             let value = keys.iter().find_map(|&key| self.number(key))?;
             Some((role, if role.is_length() { value * unit?.metres() } else { value }))
@@ -172,7 +201,45 @@ impl Keys {
     }
 
     /// The kind, the codes and the units of a system. One with no code is cited by `citation`.
-    pub(super) fn of(system: &Definition, citation: &str) -> Self {
+    pub(crate) fn of(system: &Definition, citation: &str) -> Self {
+        let (keys, entries) = Self::entries_of(system, citation);
+        keys.with_directory(entries, 0)
+    }
+
+    /// For a raster that is tied by a corner. A system that codes do not define goes as WKT, in the
+    /// citation from which GDAL and ArcGIS read it.
+    pub(crate) fn of_raster(crs: &Crs) -> Self {
+        let system = crs.definition();
+        let name = if crs.is_local() { "Local".into() } else { system.name() };
+        let (mut keys, mut entries) = Self::entries_of(system, &format!("{name:.200}"));
+        let has = |key| entries.iter().any(|entry: &[u16; 4]| entry[0] == key);
+        let is_defined = system.horizontal.as_ref().is_some_and(|it| it.projection.is_some());
+        let wkt = (has(CITATION) && is_defined).then(|| short_wkt(crs));
+        if let Some(wkt) = wkt.filter(|wkt| wkt.len() < usize::from(USER_DEFINED)) {
+            let text = format!("{WKT_MARK}{wkt}|");
+            entries = vec![
+                [MODEL, 0, 1, USER_DEFINED],
+                [PROJECTED_CITATION, TEXTS, text.len() as u16, 0],
+            ];
+            keys = Self { texts: text.into(), ..Self::default() };
+        } else if has(VERTICAL_UNIT.0) && !has(VERTICAL) {
+            entries.push([VERTICAL, 0, 1, USER_DEFINED]);
+        }
+        entries.push([RASTER_TYPE, 0, 1, PIXEL_IS_AREA]);
+        // GDAL heeds the keys of heights from GeoTIFF 1.1 on.
+        let has_heights = entries.iter().any(|entry| entry[0] == VERTICAL);
+        keys.with_directory(entries, has_heights.into())
+    }
+
+    fn with_directory(self, mut entries: Vec<[u16; 4]>, minor_version: u16) -> Self {
+        entries.sort_unstable();
+        entries.insert(0, [1, 1, minor_version, entries.len() as u16]);
+        let directory = entries.as_flattened().iter().flat_map(|v| v.to_le_bytes()).collect();
+        Self { directory, ..self }
+    }
+
+    /// The numbers and the texts, and the entries that refer to them.
+    fn entries_of(system: &Definition, citation: &str) -> (Self, Vec<[u16; 4]>) {
         let short = |code: Option<u32>| code?.try_into().ok().filter(|&code| code < USER_DEFINED);
         let code = short(system.horizontal.as_ref().and_then(|part| part.label.code));
         let has_place = code.is_some() || system.kind().is_some_and(|kind| kind != Kind::Local);
@@ -203,9 +270,17 @@ impl Keys {
             let unit = heights.unit.and_then(Unit::epsg);
             entries.extend(unit.map(|unit| [VERTICAL_UNIT.0, 0, 1, unit]));
         }
-        entries.sort_unstable();
-        entries.insert(0, [1, 1, 0, entries.len() as u16]);
-        keys.directory = entries.as_flattened().iter().flat_map(|v| v.to_le_bytes()).collect();
-        keys
+        (keys, entries)
     }
+}
+
+/// The WKT of a system. If that is too long for GDAL, it is written anew without its remarks.
+fn short_wkt(crs: &Crs) -> String {
+    let whole = crs.to_wkt();
+    if whole.len() <= MAX_WKT_BYTES {
+        return whole.into_owned();
+    }
+    let mut system = crs.definition().clone();
+    system.horizontal.iter_mut().for_each(|part| part.wkt = None);
+    wkt::write(&system)
 }

@@ -1,0 +1,226 @@
+//! Heights in cells: GeoTIFF and Esri's ASCII grid. To the other readers a raster is a mesh, with a
+//! vertex at the centre of each cell that has data.
+
+mod layout;
+pub(crate) mod mesh;
+pub(crate) mod sidecar;
+
+use std::path::Path;
+
+use nearfield_core::runtime::cancel;
+
+pub use crate::formats::geotiff::{Band, RasterWriter, names_raster};
+use crate::reader::in_file;
+use crate::{Crs, Error, Fault, HeldInput, Input, Result, TextOptions, formats, room};
+pub use layout::RasterLayout;
+
+/// No height is this large. Programs mark holes with the ends of float32's range, rounded in many ways.
+const MAX_HEIGHT: f64 = 1e30;
+/// What marks a hole in a raster that declares no such value.
+const USUAL_NO_DATA: [f64; 4] = [-9999.0, -32_767.0, -32_768.0, -99_999.0];
+/// Ground whose neighbouring cells differ by this many times their size, on average, is in degrees.
+const MAX_MEAN_SLOPE: f64 = 100.0;
+const REPROJECT: &str = "reproject it first, as `gdalwarp -t_srs` does";
+
+/// A height field.
+#[derive(Clone, Debug)]
+pub struct Raster {
+    /// Where its cells lie.
+    pub layout: RasterLayout,
+    /// The coordinate system that the file declares.
+    pub crs: Option<Crs>,
+    /// What was assumed, a line each, starting with the name of the file.
+    pub warnings: Vec<String>,
+    values: Values,
+    /// A height is a value times the scale, plus the offset.
+    scale: f64,
+    offset: f64,
+}
+
+/// What the cells store, with NaN for no data.
+#[derive(Clone, Debug)]
+pub(crate) enum Values {
+    Single(Vec<f32>),
+    Double(Vec<f64>),
+}
+
+/// What a file says of its values.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Coding {
+    pub(crate) no_data: Option<f64>,
+    pub(crate) scale: Option<f64>,
+    pub(crate) offset: Option<f64>,
+}
+
+impl Values {
+    /// Turns the values that mark a hole into NaN. Gives a usual mark that was found and not declared.
+    fn open_holes(&mut self, no_data: Option<f64>) -> Option<f64> {
+        let mut assumed = None;
+        let mut is_hole = |value: f64, no_data: Option<f64>| match no_data {
+            _ if value.abs() >= MAX_HEIGHT => true,
+            Some(mark) => value == mark,
+            None => USUAL_NO_DATA.contains(&value) && *assumed.insert(value) == value,
+        };
+        match self {
+            Self::Single(values) => {
+                let mark = no_data.map(|mark| f64::from(mark as f32));
+                let holes = cancel::polled(values.iter_mut());
+                holes.filter(|it| is_hole(f64::from(**it), mark)).for_each(|it| *it = f32::NAN);
+            }
+            Self::Double(values) => {
+                let holes = cancel::polled(values.iter_mut());
+                holes.filter(|it| is_hole(**it, no_data)).for_each(|it| *it = f64::NAN);
+            }
+        }
+        assumed
+    }
+}
+
+impl Raster {
+    /// Takes a value for each cell, as it is stored.
+    pub(crate) fn new(
+        layout: RasterLayout,
+        crs: Option<Crs>,
+        mut values: Values,
+        coding: Coding,
+    ) -> Result<Self> {
+        if !layout.is_sound() {
+            return Err(Fault::content("the raster's cells have no area, or no finite place"));
+        }
+        let (scale, offset) = (coding.scale.unwrap_or(1.0), coding.offset.unwrap_or(0.0));
+        if !(scale != 0.0 && scale.abs() < MAX_HEIGHT && offset.abs() < MAX_HEIGHT) {
+            return Err(Fault::content(format!(
+                "the heights have the scale {scale:e} and the offset {offset:e}"
+            )));
+        }
+        let assumed = values.open_holes(coding.no_data).map(|mark| {
+            format!("the raster names no value for no data, and cells of {mark} are taken as such")
+        });
+        let raster = Self { layout, crs, warnings: Vec::from_iter(assumed), values, scale, offset };
+        if raster.points(0).next().is_none() {
+            return Err(Fault::content("no cell of the raster has data"));
+        }
+        if raster.crs.is_none() && raster.looks_geographic() {
+            return Err(Fault::content(format!(
+                "the raster declares no coordinate system, and with cells of {:.2e} it seems to be \
+                 in degrees; {REPROJECT}, or name its system in a .prj file beside it",
+                layout.cell_size()[0]
+            )));
+        }
+        Ok(raster)
+    }
+
+    fn looks_geographic(&self) -> bool {
+        let [[west, south], [east, north]] = self.layout.bounds();
+        if west < -181.0 || east > 361.0 || south < -91.0 || north > 91.0 {
+            return false;
+        }
+        let RasterLayout { columns, rows, .. } = self.layout;
+        let pairs = (0..rows).flat_map(|row| (1..columns).map(move |column| (column, row)));
+        let steps =
+            pairs.map(|(column, row)| self.height(column, row) - self.height(column - 1, row));
+        let steps = cancel::polled(steps).filter(|step| !step.is_nan());
+        let (count, sum) =
+            steps.fold((0.0, 0.0), |(count, sum), step| (count + 1.0, sum + step.abs()));
+        let cell = self.layout.cell_size()[0];
+        cell < 0.3 && sum > MAX_MEAN_SLOPE * cell * count
+    }
+
+    /// The height at the centre of a cell, or NaN if it has no data.
+    #[inline]
+    pub fn height(&self, column: usize, row: usize) -> f64 {
+        let cell = row * self.layout.columns + column;
+        let value = match &self.values {
+            Values::Single(values) => f64::from(values[cell]),
+            Values::Double(values) => values[cell],
+        };
+        value * self.scale + self.offset
+    }
+
+    /// The height at a place: bilinear between the centres of cells. Where a neighbour is missing,
+    /// the slope goes on to the edge of the cell. NaN in a cell with no data, and off the raster.
+    pub fn height_at(&self, place: [f64; 2]) -> f64 {
+        let at = self.layout.locate(place);
+        let counts = [self.layout.columns, self.layout.rows].map(|count| count as f64);
+        if !(0..2).all(|axis| at[axis] >= -0.5 && at[axis] <= counts[axis] - 0.5) {
+            return f64::NAN;
+        }
+        let cell = [0, 1].map(|axis| (at[axis] + 0.5).floor().min(counts[axis] - 1.0));
+        let [u, v] = [at[0] - cell[0], at[1] - cell[1]];
+        // Neighbours are counted towards the place.
+        let near = |columns: f64, rows: f64| {
+            let [column, row] = [cell[0] + columns * u.signum(), cell[1] + rows * v.signum()];
+            match (0.0..counts[0]).contains(&column) && (0.0..counts[1]).contains(&row) {
+                true => self.height(column as usize, row as usize),
+                false => f64::NAN,
+            }
+        };
+        let own = near(0.0, 0.0);
+        let along = rise(own, |steps| near(steps, 0.0));
+        let across = rise(own, |steps| near(0.0, steps));
+        let twist = (near(1.0, 1.0) - near(0.0, 1.0)) - (near(1.0, 0.0) - own);
+        let twist = if twist.is_nan() { 0.0 } else { twist };
+        own + u.abs() * along + v.abs() * across + (u * v).abs() * twist
+    }
+
+    /// Multiplies x and y by one factor, and the heights by another.
+    pub fn stretch(&mut self, horizontal: f64, vertical: f64) {
+        let RasterLayout { origin, column_step, row_step, .. } = &mut self.layout;
+        [origin, column_step, row_step].into_iter().flatten().for_each(|it| *it *= horizontal);
+        self.scale *= vertical;
+        self.offset *= vertical;
+    }
+
+    /// The number and the centre of each cell with data, from a cell on.
+    pub fn points(&self, first: usize) -> impl Iterator<Item = (usize, [f64; 3])> {
+        cancel::polled(first..self.layout.cells()).filter_map(|cell| {
+            let (column, row) = (cell % self.layout.columns, cell / self.layout.columns);
+            let ([x, y], z) = (self.layout.centre(column, row), self.height(column, row));
+            (!z.is_nan()).then_some((cell, [x, y, z]))
+        })
+    }
+}
+
+/// The rise from a cell to the next along a line. If that has no data, it is the gentler of the two
+/// rises behind (minmod), so that a plane goes on and a cliff does not.
+fn rise(own: f64, height_at: impl Fn(f64) -> f64) -> f64 {
+    let ahead = height_at(1.0) - own;
+    if !ahead.is_nan() {
+        return ahead;
+    }
+    let (last, before) = (own - height_at(-1.0), height_at(-1.0) - height_at(-2.0));
+    match last {
+        _ if last.is_nan() || last * before <= 0.0 => 0.0,
+        _ if before.abs() < last.abs() => before,
+        _ => last,
+    }
+}
+
+/// Whether the content of a file is that of a raster. One that cannot be read is none.
+pub fn is_raster(path: &Path) -> bool {
+    let detect = || formats::detect(&mut Input::open(path, &TextOptions::default())?);
+    detect().is_ok_and(|format| format.read_raster.is_some())
+}
+
+/// Reads the first band of a raster whole, in its stored units. One in degrees is refused.
+pub fn read_raster(path: &Path) -> Result<Raster, Error> {
+    let held = HeldInput::new(path)?;
+    let outcome = room::catch(|| {
+        let mut input = Input::open(path, &TextOptions::default())?;
+        let format = formats::detect(&mut input)?;
+        let read = format
+            .read_raster
+            .ok_or_else(|| Fault::unsupported(format!("{} is no raster", format.name)))?;
+        let raster = read(input)?;
+        match raster.crs.as_ref().filter(|crs| crs.is_geographic()) {
+            Some(crs) => {
+                Err(Fault::content(format!("the raster is in degrees, in {crs}; {REPROJECT}")))
+            }
+            None => Ok(raster),
+        }
+    });
+    held.check_unchanged()?;
+    let mut raster = outcome.map_err(|fault| fault.in_file(path))?;
+    raster.warnings = in_file(path, &raster.warnings);
+    Ok(raster)
+}
