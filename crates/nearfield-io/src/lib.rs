@@ -26,6 +26,7 @@ pub mod raster;
 mod reader;
 mod room;
 mod selection;
+pub mod tiles;
 mod token;
 mod writer;
 

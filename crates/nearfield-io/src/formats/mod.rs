@@ -101,6 +101,11 @@ const WRITE: &[WriteFormat] = &[
     WriteFormat::mesh("GLB", &["glb"], gltf::write_mesh),
 ];
 
+/// Whether a format that is read has this extension, which is in lower case.
+pub(crate) fn is_read(extension: &str) -> bool {
+    READ.iter().any(|format| format.extensions.contains(&extension))
+}
+
 /// The most properties or columns that a file may have.
 const MAX_COLUMNS: usize = 4096;
 /// The most attributes that are written, which leaves room for what a format adds.

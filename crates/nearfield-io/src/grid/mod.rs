@@ -32,6 +32,9 @@ pub struct GridFile {
 ///
 /// An NPY array that could be points, such as (h, w, 3), counts only if it has a sidecar.
 pub fn is_grid(path: &Path) -> Result<bool, Error> {
+    if crate::tiles::is_tiles(path) {
+        return Ok(false);
+    }
     let run = || match open(path)? {
         (Some(Format::Npy), file, _) => npy::is_grid(file, path),
         (Some(Format::Npz), file, length) => npz::is_grid(file, length),

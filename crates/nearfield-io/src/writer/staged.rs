@@ -25,6 +25,8 @@ pub fn exit_between_commits(status: i32) -> ! {
 pub struct Staged {
     /// Each with the path that it was asked for by, in the order of their naming.
     files: Vec<(PathBuf, AtomicFile)>,
+    /// Those that hold no handle any more. They are named first.
+    closed: Vec<(PathBuf, Unplaced)>,
     /// What the files do not keep.
     pub warnings: Vec<String>,
 }
@@ -32,13 +34,29 @@ pub struct Staged {
 impl Staged {
     /// Takes a file that has all its content.
     pub(crate) fn new(path: &Path, file: AtomicFile) -> Self {
-        Self { files: vec![(path.into(), file)], warnings: Vec::new() }
+        Self { files: vec![(path.into(), file)], ..Self::default() }
     }
 
     /// Adds files, to be named after those that are here.
     pub fn append(&mut self, later: Self) {
         self.files.extend(later.files);
+        self.closed.extend(later.closed);
         self.warnings.extend(later.warnings);
+    }
+
+    /// Closes the files under hidden names, so that thousands can wait for one commit.
+    pub fn close(&mut self) -> Result<(), Error> {
+        for (path, file) in self.files.drain(..) {
+            let close = || {
+                if file.replaces()? {
+                    file.sync()?;
+                }
+                file.close()
+            };
+            let closed = close().map_err(|fault| fault.in_file(&path))?;
+            self.closed.push((path, closed));
+        }
+        Ok(())
     }
 
     /// Has the files at some paths named after all the others.
@@ -60,7 +78,8 @@ impl Staged {
             Ok(file) => Ok((path, file)),
             Err(fault) => Err(fault.in_file(&path)),
         };
-        let files = self.files.into_iter().map(close).collect::<Result<Vec<_>, _>>()?;
+        let files = self.closed.into_iter().map(Ok).chain(self.files.into_iter().map(close));
+        let files = files.collect::<Result<Vec<_>, _>>()?;
         let count = files.len();
         let mut changes = Vec::new();
         for (position, (path, file)) in files.into_iter().enumerate() {

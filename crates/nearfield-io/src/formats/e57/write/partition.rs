@@ -58,7 +58,8 @@ impl<'a> ScanPartition<'a> {
         let metadata = &schema.metadata;
         let project = schema.metadata.native::<Arc<Project>>();
         let stations = metadata.native::<Stations>().map(|stations| stations.scans);
-        let scans = project.map(|project| project.scans.len()).or(stations).unwrap_or(1);
+        let scans = project.map(|project| project.scans.len()).or(stations);
+        let scans = scans.unwrap_or(metadata.scanners.len().max(1));
         let mut sources = vec![None; schema.attributes.len()];
         for (source, attribute) in
             sources.iter_mut().zip(&schema.attributes[..schema.carried.len()])
