@@ -15,6 +15,9 @@
 //!   `summary` is merged into it, and any other record is a dictionary in turn. Arrays are moved,
 //!   not copied.
 
+use std::path::PathBuf;
+
+use nearfield::Polygon;
 use nearfield::declared::{Array, Kind, Options, Output, Setting, Value};
 use numpy::{IntoPyArray, PyArray1, PyArrayMethods};
 use pyo3::IntoPyObjectExt;
@@ -53,6 +56,21 @@ pub fn defaults<O: Options>(py: Python<'_>) -> PyResult<Bound<'_, PyDict>> {
         defaults.set_item(setting.name, built_in(py, (setting.get)(&O::default()))?)?;
     }
     Ok(defaults)
+}
+
+/// The keyword `polygon`, as the package's `as_polygon` gives it.
+pub fn polygon(keywords: &Bound<'_, PyDict>) -> PyResult<Option<Polygon>> {
+    let Some(given) = keywords.get_item("polygon")?.filter(|given| !given.is_none()) else {
+        return Ok(None);
+    };
+    let polygon = if given.is_instance_of::<PyDict>() {
+        given.py().import("json")?.call_method1("dumps", (given,))?.extract::<String>()?.parse()
+    } else if given.is_instance_of::<PyList>() {
+        Polygon::new(vec![given.extract()?])
+    } else {
+        Polygon::read(given.extract::<PathBuf>()?)
+    };
+    polygon.map(Some).map_err(raise)
 }
 
 /// The package's own conversions word the errors, so that all its functions refuse alike.

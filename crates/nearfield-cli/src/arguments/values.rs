@@ -1,9 +1,11 @@
 //! Parses the values of flags. The library's checks run here, so that a bad value is wrong usage.
 
+use std::ffi::OsString;
+use std::path::PathBuf;
 use std::str::FromStr;
 
-use clap::builder::{PossibleValuesParser, TypedValueParser};
-use nearfield::{Error, NormalOptions, Orientation, Unit};
+use clap::builder::{OsStringValueParser, PossibleValuesParser, TypedValueParser};
+use nearfield::{Error, NormalOptions, Orientation, Polygon, Unit};
 
 pub type Parsed<T> = Result<T, Box<dyn std::error::Error + Send + Sync>>;
 
@@ -68,6 +70,37 @@ pub fn columns(text: &str) -> Parsed<[String; 3]> {
     Ok(names.try_into().map_err(|_| "it must be three columns, such as 2,3,4 or lon,lat,h")?)
 }
 
+/// The value of `--polygon FILE|X,Y,X,Y,...`.
+#[derive(Clone)]
+pub enum Outline {
+    File(PathBuf),
+    Corners(Polygon),
+}
+
+impl Outline {
+    /// A file is read only now, as a bad one is no wrong usage.
+    pub fn read(self) -> Result<Polygon, Error> {
+        match self {
+            Self::File(path) => Polygon::read(path),
+            Self::Corners(polygon) => Ok(polygon),
+        }
+    }
+}
+
+pub fn polygon() -> impl TypedValueParser<Value = Outline> {
+    OsStringValueParser::new().try_map(|value: OsString| -> Parsed<Outline> {
+        let is_list = |text: &&str| {
+            text.contains(',') && text.chars().all(|c| "0123456789.,;+-eE ".contains(c))
+        };
+        let Some(text) = value.to_str().filter(is_list) else {
+            return Ok(Outline::File(value.into()));
+        };
+        let misfit = "it must be a file, or the x and y of each corner, such as 0,0,10,0,10,5";
+        let numbers = list::<f64>(text).filter(|numbers| numbers.len() % 2 == 0).ok_or(misfit)?;
+        Ok(Outline::Corners(Polygon::new(vec![numbers.as_chunks().0.into()])?))
+    })
+}
+
 fn orientation(value: Orientation) -> Parsed<Orientation> {
     checked(value, |value| NormalOptions::default().orientation(value).check())
 }
@@ -83,6 +116,10 @@ pub fn triple(text: &str) -> Parsed<[f64; 3]> {
 
 /// Exactly `N` numbers, with commas between them.
 pub fn numbers<T: FromStr, const N: usize>(text: &str) -> Option<[T; N]> {
-    let numbers: Option<Vec<T>> = text.split(',').map(|cell| cell.trim().parse().ok()).collect();
-    numbers?.try_into().ok()
+    list(text)?.try_into().ok()
+}
+
+/// Any count of numbers, with commas between them.
+pub fn list<T: FromStr>(text: &str) -> Option<Vec<T>> {
+    text.split(',').map(|cell| cell.trim().parse().ok()).collect()
 }
