@@ -3,6 +3,7 @@
 
 mod layout;
 pub(crate) mod mesh;
+mod mosaic;
 pub(crate) mod sidecar;
 
 use std::path::Path;
@@ -11,7 +12,8 @@ use nearfield_core::runtime::cancel;
 
 pub use crate::formats::geotiff::{Band, RasterWriter, names_raster};
 use crate::reader::in_file;
-use crate::{Crs, Error, Fault, HeldInput, Input, Result, TextOptions, formats, room};
+use crate::tiles::Tiles;
+use crate::{Crs, Error, Fault, HeldInput, Input, Mesh, Result, TextOptions, formats, room};
 pub use layout::RasterLayout;
 
 /// No height is this large. Programs mark holes with the ends of float32's range, rounded in many ways.
@@ -31,10 +33,16 @@ pub struct Raster {
     pub crs: Option<Crs>,
     /// What was assumed, a line each, starting with the name of the file.
     pub warnings: Vec<String>,
-    values: Values,
+    cells: Cells,
     /// A height is a value times the scale, plus the offset.
     scale: f64,
     offset: f64,
+}
+
+#[derive(Clone, Debug)]
+enum Cells {
+    Own(Values),
+    Mosaic(mosaic::Mosaic),
 }
 
 /// What the cells store, with NaN for no data.
@@ -96,7 +104,14 @@ impl Raster {
         let assumed = values.open_holes(coding.no_data).map(|mark| {
             format!("the raster names no value for no data, and cells of {mark} are taken as such")
         });
-        let raster = Self { layout, crs, warnings: Vec::from_iter(assumed), values, scale, offset };
+        let raster = Self {
+            layout,
+            crs,
+            warnings: Vec::from_iter(assumed),
+            cells: Cells::Own(values),
+            scale,
+            offset,
+        };
         if raster.points(0).next().is_none() {
             return Err(Fault::content("no cell of the raster has data"));
         }
@@ -130,9 +145,10 @@ impl Raster {
     #[inline]
     pub fn height(&self, column: usize, row: usize) -> f64 {
         let cell = row * self.layout.columns + column;
-        let value = match &self.values {
-            Values::Single(values) => f64::from(values[cell]),
-            Values::Double(values) => values[cell],
+        let value = match &self.cells {
+            Cells::Mosaic(mosaic) => mosaic.height(column, row),
+            Cells::Own(Values::Single(values)) => f64::from(values[cell]),
+            Cells::Own(Values::Double(values)) => values[cell],
         };
         value * self.scale + self.offset
     }
@@ -161,6 +177,20 @@ impl Raster {
         let twist = (near(1.0, 1.0) - near(0.0, 1.0)) - (near(1.0, 0.0) - own);
         let twist = if twist.is_nan() { 0.0 } else { twist };
         own + u.abs() * along + v.abs() * across + (u * v).abs() * twist
+    }
+
+    /// The lowest and the highest height.
+    pub fn range(&self) -> [f64; 2] {
+        let span = |[low, high]: [f64; 2], value: f64| [low.min(value), high.max(value)];
+        let none = [f64::NAN; 2];
+        let ends = match &self.cells {
+            Cells::Own(Values::Single(values)) => {
+                values.iter().map(|&it| it.into()).fold(none, span)
+            }
+            Cells::Own(Values::Double(values)) => values.iter().copied().fold(none, span),
+            Cells::Mosaic(mosaic) => mosaic.tiles().flat_map(Self::range).fold(none, span),
+        };
+        ends.map(|value| value * self.scale + self.offset).into_iter().fold(none, span)
     }
 
     /// Multiplies x and y by one factor, and the heights by another.
@@ -196,28 +226,46 @@ fn rise(own: f64, height_at: impl Fn(f64) -> f64) -> f64 {
     }
 }
 
-/// Whether the content of a file is that of a raster. One that cannot be read is none.
+/// Whether a file holds a raster, or a tile of several does. One that cannot be read holds none.
 pub fn is_raster(path: &Path) -> bool {
-    let detect = || formats::detect(&mut Input::open(path, &TextOptions::default())?);
-    detect().is_ok_and(|format| format.read_raster.is_some())
+    let detect = |path: &Path| formats::detect(&mut Input::open(path, &TextOptions::default())?);
+    let holds_one = |path: &Path| detect(path).is_ok_and(|format| format.read_raster.is_some());
+    match Tiles::of(path) {
+        Ok(Some(tiles)) => tiles.paths().iter().any(|tile| holds_one(tile)),
+        _ => holds_one(path),
+    }
 }
 
-/// Reads the first band of a raster whole, in its stored units. One in degrees is refused.
+/// Reads the first band of a raster whole, in its stored units, or the mosaic of several tiles. One
+/// in degrees is refused.
 pub fn read_raster(path: &Path) -> Result<Raster, Error> {
+    let raster = read_in_any_system(path)?;
+    match raster.crs.as_ref().filter(|crs| crs.is_geographic()) {
+        Some(crs) => {
+            Err(Fault::content(format!("it is in degrees, in {crs}; {REPROJECT}")).in_file(path))
+        }
+        None => Ok(raster),
+    }
+}
+
+/// As [`read_raster`], for a caller who measures nothing.
+pub fn read_in_any_system(path: &Path) -> Result<Raster, Error> {
+    Tiles::of(path)?.map_or_else(|| read_file(path), |tiles| mosaic::read(&tiles))
+}
+
+/// The mesh of tiles that are rasters, which has no gap between them.
+pub fn mosaic_mesh(path: &Path) -> Result<Option<Mesh>, Error> {
+    let Some(tiles) = Tiles::of(path)?.filter(|_| is_raster(path)) else { return Ok(None) };
+    mesh::triangulate(mosaic::read(&tiles)?).map(Some).map_err(|fault| fault.in_file(path))
+}
+
+fn read_file(path: &Path) -> Result<Raster, Error> {
     let held = HeldInput::new(path)?;
     let outcome = room::catch(|| {
         let mut input = Input::open(path, &TextOptions::default())?;
         let format = formats::detect(&mut input)?;
-        let read = format
-            .read_raster
-            .ok_or_else(|| Fault::unsupported(format!("{} is no raster", format.name)))?;
-        let raster = read(input)?;
-        match raster.crs.as_ref().filter(|crs| crs.is_geographic()) {
-            Some(crs) => {
-                Err(Fault::content(format!("the raster is in degrees, in {crs}; {REPROJECT}")))
-            }
-            None => Ok(raster),
-        }
+        let other = || Fault::unsupported(format!("this is {}, and no raster", format.name));
+        format.read_raster.ok_or_else(other)?(input)
     });
     held.check_unchanged()?;
     let mut raster = outcome.map_err(|fault| fault.in_file(path))?;
