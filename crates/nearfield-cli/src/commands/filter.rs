@@ -63,7 +63,7 @@ impl Filter {
         options.0.outliers = outliers.then_some(outlier_options.0);
         options.0.index_options = shared.index_options();
         let mut job = FilterJob::new(self.cloud, self.output);
-        job.options = options.checked(|options| options.check(reference.is_some()))?;
+        job.options = options.checked(|options| options.check(reference.is_some(), &job.places))?;
         job.reference = reference;
         job.rejected = self.rejected;
         job.overwrite = self.force;

@@ -137,13 +137,18 @@ impl Polygon {
         self.bounds
     }
 
+    /// Whether its box meets another in x and y.
+    pub(crate) fn may_meet(&self, bounds: Bounds) -> bool {
+        meet_on_map(self.bounds, bounds)
+    }
+
     pub(crate) fn source(&self) -> Option<&PathBuf> {
         self.source.as_ref()
     }
 
     /// The error for a polygon that holds none of the data within `data`, with the likely cause.
     pub(crate) fn missed(&self, data: Bounds) -> Error {
-        let cause = describe_miss("the polygon", self.bounds, data);
+        let cause = describe_miss(self.bounds, data);
         match &self.source {
             Some(path) => Error::input(path, cause),
             None => Error::Unfit(cause),
@@ -161,13 +166,13 @@ impl FromStr for Polygon {
     }
 }
 
-/// Says where a region of the map and the data are, and why they may be apart.
-pub(crate) fn describe_miss(name: &str, region: Bounds, data: Bounds) -> String {
-    let meets = |region: Bounds| {
-        let flat = |corner: Vec3| Vec3::new(corner.x, corner.y, 0.0);
-        let [a, b] = [region, data].map(|own| Bounds { min: flat(own.min), max: flat(own.max) });
-        a.gap_sq(b) == 0.0
-    };
+fn meet_on_map(a: Bounds, b: Bounds) -> bool {
+    a.min.x <= b.max.x && b.min.x <= a.max.x && a.min.y <= b.max.y && b.min.y <= a.max.y
+}
+
+/// Says where a polygon and the data are, and why they may be apart.
+fn describe_miss(region: Bounds, data: Bounds) -> String {
+    let meets = |region: Bounds| meet_on_map(region, data);
     let may_be_degrees = |own: Bounds| {
         let is_small = own.size().x.max(own.size().y) < 2.0;
         is_small && [own.min, own.max].iter().all(|at| at.x.abs() <= 180.0 && at.y.abs() <= 90.0)
@@ -191,5 +196,5 @@ pub(crate) fn describe_miss(name: &str, region: Bounds, data: Bounds) -> String 
             [own.min.x, own.max.x, own.min.y, own.max.y].map(|at| coordinate(at, size));
         format!("x {x0} to {x1}, y {y0} to {y1}")
     });
-    format!("{name} ({region}) holds none of the points ({data}): {cause}")
+    format!("the polygon ({region}) holds none of the points ({data}): {cause}")
 }

@@ -3,7 +3,7 @@
 use std::ops::ControlFlow;
 use std::path::PathBuf;
 
-use super::{Fate, FilterOptions, FilterReport, Filtered, declare, with_filter};
+use super::{Fate, FilterOptions, FilterPlaces, FilterReport, Filtered, Task};
 use crate::base::{Error, Progress, progress};
 use crate::files::{ModelOptions, TextOptions, Transform, UnitOptions};
 use crate::pipeline::{Edits, Input, Output, Pipeline, job};
@@ -11,8 +11,8 @@ use crate::pipeline::{Edits, Input, Output, Pipeline, job};
 job! {
     /// [`filter`](crate::inspection::filter) from file to file, with the points' attributes.
     ///
-    /// The tests against a reference stream in constant memory. Duplicates and thinning hold the
-    /// positions that they keep, and the tests for outliers all positions.
+    /// Crops and the tests against a reference stream in constant memory. Duplicates and thinning hold the
+    /// positions that they keep, and the tests for outliers and among stations all positions.
     pub struct FilterJob {
         /// The file with the points.
         cloud: PathBuf = cloud.into(),
@@ -20,7 +20,7 @@ job! {
         output: PathBuf = output.into(),
         /// Where to write the others.
         rejected: Option<PathBuf>,
-        /// The mesh or the cloud for `within` and `beyond`.
+        /// The mesh or the cloud for `within`, `beyond` and `moving`.
         reference: Option<PathBuf>,
         /// Whether existing outputs may be replaced.
         overwrite: bool,
@@ -40,6 +40,8 @@ job! {
         units: UnitOptions,
         /// The tests, the device and the threads.
         options: FilterOptions,
+        /// The region to crop to, and where the reference's scanner stood.
+        places: FilterPlaces,
     }
 
     /// A job that still needs a test.
@@ -65,8 +67,9 @@ impl FilterJob {
         let cloud = Input::file(&self.cloud).text(&self.text).edits(edits);
         let reference =
             self.reference.as_deref().map(|path| Input::file(path).text(&self.second_text));
-        let (cloud, reference) = declare(pipeline, cloud, reference, &self.options)?;
-        let mut source = pipeline.source(&cloud)?;
+        let task = Task::declare(pipeline, cloud, reference, &self.options, &self.places)?;
+        let cloud = &task.cloud;
+        let mut source = pipeline.source(cloud)?;
         source.is_filtered = true;
         let mut output = pipeline.output(Some(&self.output), &source, &[])?;
         if let Some((output, path)) = output.as_mut().zip(self.rejected.as_deref()) {
@@ -74,34 +77,28 @@ impl FilterJob {
             output.rejected = Some(pipeline.start(path, None, create)?.into());
         }
 
-        let mut done =
-            with_filter(pipeline, &cloud, reference, &self.options, |pipeline, filter| {
-                let mut known = None;
-                if self.options.needs_whole_cloud() {
-                    // The file is read twice, so that its attributes need not be kept.
-                    let (fates, _) =
-                        pipeline.with_points(&cloud, true, |points| match points.is_empty() {
-                            true => Ok(Vec::new()),
-                            false => filter.whole(points),
-                        })?;
-                    known = Some(fates.into_iter());
-                }
-                progress::start_pass(1.0);
-                pipeline.stream(&mut source, output, |stream| {
-                    stream.filter(|points| {
-                        let fates = match &mut known {
-                            Some(known) => known.take(points.len()).collect(),
-                            None => filter.next(points)?,
-                        };
-                        if fates.len() < points.len() {
-                            return Err(cloud.refuse("the file changed while it was read".into()));
-                        }
-                        let keep = fates.into_iter().map(|fate| fate == Fate::Kept);
-                        Ok((keep.collect(), filter.device()))
-                    })
-                })?;
-                Ok((Vec::new(), source.frame()))
+        let mut done = task.run(pipeline, |task, pipeline, filter| {
+            let mut known = None;
+            if task.needs_whole_cloud() {
+                // The file is read twice, so that its attributes need not be kept.
+                known = Some(task.whole(pipeline, filter)?.0.into_iter());
+            }
+            progress::start_pass(1.0);
+            pipeline.stream(&mut source, output, |stream| {
+                stream.filter(|points| {
+                    let fates = match &mut known {
+                        Some(known) => known.take(points.len()).collect(),
+                        None => filter.next(points)?,
+                    };
+                    if fates.len() < points.len() {
+                        return Err(cloud.refuse("the file changed while it was read".into()));
+                    }
+                    let keep = fates.into_iter().map(|fate| fate == Fate::Kept);
+                    Ok((keep.collect(), filter.device()))
+                })
             })?;
+            Ok((Vec::new(), source.frame()))
+        })?;
         done.summary.other_classes = source.other_classes;
         if done.summary.count(Fate::Kept) == 0 && self.options.beyond.is_none() {
             return Err(cloud.refuse(nothing_left(&done.summary, pipeline.warnings())));

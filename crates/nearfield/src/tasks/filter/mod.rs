@@ -1,32 +1,75 @@
 //! Drops the points of a cloud that are unwanted.
 
 mod chain;
+mod distinct;
 mod job;
+mod moving;
 mod outliers;
+mod places;
+mod shape;
 mod spacing;
+mod strays;
 
 use std::ops::ControlFlow;
 
 pub use job::FilterJob;
+pub use places::FilterPlaces;
 
-use crate::base::options::{check_count, check_length, check_not_negative, named, options};
+use crate::base::options::{
+    Settable, Value, check_count, check_length, check_not_negative, check_plane_points, named,
+    options,
+};
 use crate::base::{Error, Points, Progress};
 use crate::device::{Device, IndexOptions};
-use crate::files::Unit;
+use crate::files::{Polygon, Unit};
 use crate::index::Reference;
 use crate::pipeline::{Frame, Input, Pipeline, outcome};
 use crate::tasks::declared::{Array, Output, results};
 use chain::Filter;
+use moving::{Scanner, Stations};
+use places::Crop;
 
 options! {
-    /// The statistical test. Each point has a mean distance to its `k` nearest others, and is an
-    /// outlier if that lies more than `sigma` standard deviations above the mean of all.
+    /// The test for outliers. Each point has a mean distance to its `k` nearest others.
+    ///
+    /// By default a point is an outlier if that is far above the usual one around it, and it
+    /// continues no line or plane. With a [`sigma`](Self::sigma()) it is the classic statistical test.
     #[derive(Copy, PartialEq)]
     pub struct Outliers {
         /// The neighbours for `outliers`.
         k: usize = 20 => { value_name: "K", requires: "outliers" },
-        /// The standard deviations above the mean at which a point is an outlier.
-        sigma: f64 = 2.0 => { value_name: "S", requires: "outliers" },
+        /// Use the classic test, which drops a mean distance so many standard deviations above the
+        /// mean of all. If unset: judge each point by its surroundings.
+        ///
+        /// Any value but the default chooses that test, and so does the setter.
+        #[setter(cfg(false))]
+        sigma: f64 = 2.0 => {
+            value_name: "S",
+            requires: "outliers",
+            is_optional: true,
+            get: |own| own.is_classic().then_some(own.sigma).to_value(),
+            set: Self::set_sigma,
+        },
+        /// Whether to use the classic test even at the default `sigma`.
+        classic: bool = false,
+    }
+}
+
+impl Outliers {
+    /// Chooses the classic test, at so many standard deviations.
+    #[must_use]
+    pub fn sigma(self, sigma: f64) -> Self {
+        Self { sigma, classic: true, ..self }
+    }
+
+    fn set_sigma(&mut self, value: Value) -> Result<(), Error> {
+        let local = Self::default().k(self.k);
+        *self = Option::from_value(value)?.map_or(local, |sigma| local.sigma(sigma));
+        Ok(())
+    }
+
+    fn is_classic(&self) -> bool {
+        self.classic || self.sigma != Self::default().sigma
     }
 }
 
@@ -39,9 +82,17 @@ options! {
         within: Option<f64> = None => { value_name: "D" },
         /// Keep the points that are farther than this from the reference.
         beyond: Option<f64> = None => { value_name: "D" },
+        /// Measure `within` and `beyond` to a plane through the K nearest points of a cloud.
+        ///
+        /// It is [`CloudDistanceOptions::plane`](crate::CloudDistanceOptions).
+        plane: Option<usize> = None => { value_name: "K" },
+        /// Drop the points that the reference's scanner saw through, with this much room around them.
+        ///
+        /// Without a reference, each station of the cloud is held against the others.
+        moving: Option<f64> = None => { value_name: "D" },
         /// Keep only the first of the points at one place.
         duplicates: bool = false => {},
-        /// Drop statistical outliers.
+        /// Drop outliers.
         outliers: Option<Outliers> = None,
         /// Drop the points that have too few others within this distance.
         radius: Option<f64> = None => { value_name: "R" },
@@ -59,32 +110,49 @@ options! {
 impl FilterOptions {
     /// Whether these settings make sense, with a reference or without.
     #[doc(hidden)]
-    pub fn check(&self, has_reference: bool) -> Result<(), Error> {
-        let Outliers { k, sigma } = self.outliers.unwrap_or_default();
+    pub fn check(&self, has_reference: bool, places: &FilterPlaces) -> Result<(), Error> {
+        let Outliers { k, sigma, .. } = self.outliers.unwrap_or_default();
         check_count("k", k, 1..=1 << 20)?;
         check_count("min_neighbors", self.min_neighbors, 1..=u64::MAX)?;
         check_not_negative("sigma", Some(sigma))?;
         check_not_negative("within", self.within)?;
         check_not_negative("beyond", self.beyond)?;
         check_not_negative("radius", self.radius)?;
+        check_length("moving", self.moving)?;
         check_length("thin", self.thin)?;
-        let has_other = self.duplicates || self.thin.is_some() || self.needs_whole_cloud();
+        self.plane.map_or(Ok(()), |points| check_plane_points("plane", points))?;
+        places.check()?;
+        let has_other = self.duplicates || self.measures() || places.crops();
         Err(Error::Argument(match (self.within, self.beyond) {
             (Some(within), Some(beyond)) if beyond >= within => {
                 format!("no point can be both within {within} and beyond {beyond}")
             }
-            (None, None) if has_reference => "a reference needs within or beyond".into(),
-            (None, None) if !has_other => {
-                "choose a test: within, beyond, duplicates, outliers, radius or thin".into()
+            (None, None) if self.plane.is_some() => "plane needs within or beyond".into(),
+            _ if self.moving.is_none() && !places.viewpoints.is_empty() => {
+                "a viewpoint needs moving".into()
             }
+            (None, None) if has_reference && self.moving.is_none() => {
+                "a reference needs within, beyond or moving".into()
+            }
+            (None, None) if !has_other => "choose a test: box, polygon, within, beyond, moving, \
+                                           duplicates, outliers, radius or thin"
+                .into(),
             (Some(_), _) | (_, Some(_)) if !has_reference => {
                 "within and beyond need a reference".into()
+            }
+            _ if !has_reference && !places.viewpoints.is_empty() => {
+                "a viewpoint is where the reference's scanner stood, so it needs a reference".into()
             }
             _ => return Ok(()),
         }))
     }
 
-    pub(crate) fn needs_whole_cloud(&self) -> bool {
+    /// Whether a test takes a length, even without a reference.
+    fn measures(&self) -> bool {
+        self.thin.is_some() || self.moving.is_some() || self.judges_by_neighbors()
+    }
+
+    fn judges_by_neighbors(&self) -> bool {
         self.outliers.is_some() || self.radius.is_some()
     }
 }
@@ -110,6 +178,10 @@ pub enum Fate {
     Isolated,
     /// An earlier point that is kept lies too near.
     Thinned,
+    /// It is not in the box or the polygon.
+    Outside,
+    /// A scanner saw through its place.
+    Moving,
 }
 
 named!(
@@ -122,11 +194,13 @@ named!(
     Duplicate = "duplicates",
     Outlier = "outliers",
     Isolated = "isolated",
-    Thinned = "thinned"
+    Thinned = "thinned",
+    Outside = "outside",
+    Moving = "moving"
 );
 
 impl Fate {
-    /// All of them, in the order of their numbers, which is that of the tests.
+    /// All of them, in the order of their numbers.
     #[doc(hidden)]
     pub const ALL: &[Self] = &[
         Self::Kept,
@@ -137,6 +211,8 @@ impl Fate {
         Self::Outlier,
         Self::Isolated,
         Self::Thinned,
+        Self::Outside,
+        Self::Moving,
     ];
 }
 
@@ -144,7 +220,7 @@ results! {
     /// What a filter has done.
     pub struct FilterReport {
         counts: [u64; Fate::ALL.len()] => count_of_each_fate,
-        /// The mean distance to its neighbours above which a point was an outlier.
+        /// The mean distance to its neighbours above which a point was an outlier, in the classic test.
         pub outlier_threshold: Option<f64>,
         /// The points that a job left out for their class.
         pub other_classes: u64,
@@ -198,15 +274,26 @@ fn codes(fates: Vec<Fate>) -> Output {
 
 outcome!(Filtered: summary.warnings);
 
-/// Decides which points to keep. Too few for the statistical test are an error.
+/// Decides which points to keep. Too few for the test for outliers are an error.
 pub fn filter<'a>(
     points: impl Into<Points<'a>>,
     reference: Option<Reference<'_>>,
     options: &FilterOptions,
     progress: impl FnMut(Progress) -> ControlFlow<()>,
 ) -> Result<Filtered, Error> {
+    filter_with(points, reference, options, &FilterPlaces::default(), progress)
+}
+
+/// As [`filter`](filter), with a region to crop to, or the viewpoints that `moving` needs.
+pub fn filter_with<'a>(
+    points: impl Into<Points<'a>>,
+    reference: Option<Reference<'_>>,
+    options: &FilterOptions,
+    places: &FilterPlaces,
+    progress: impl FnMut(Progress) -> ControlFlow<()>,
+) -> Result<Filtered, Error> {
     Pipeline::in_memory(options.index_options).run(progress, |pipeline| {
-        run(pipeline, Input::points(points), reference.map(Input::index), options)
+        run(pipeline, Input::points(points), reference.map(Input::index), options, places)
     })
 }
 
@@ -216,47 +303,115 @@ pub fn run(
     cloud: Input<'_>,
     reference: Option<Input<'_>>,
     options: &FilterOptions,
+    places: &FilterPlaces,
 ) -> Result<Filtered, Error> {
-    let (cloud, reference) = declare(pipeline, cloud, reference, options)?;
-    let has_reference = reference.is_some();
-    with_filter(pipeline, &cloud, reference, options, |pipeline, filter| {
-        pipeline.with_points(&cloud, has_reference, |points| filter.whole(points))
-    })
+    Task::declare(pipeline, cloud, reference, options, places)?.run(pipeline, Task::whole)
 }
 
-fn declare<'a>(
-    pipeline: &mut Pipeline,
+/// A filter whose inputs are declared.
+struct Task<'a> {
     cloud: Input<'a>,
     reference: Option<Input<'a>>,
-    options: &FilterOptions,
-) -> Result<(Input<'a>, Option<Input<'a>>), Error> {
-    options.check(reference.is_some())?;
-    let mut cloud = cloud.called("Cloud", "the cloud");
-    let mut reference = reference.map(|reference| reference.called("Reference", "the reference"));
-    if reference.is_none() && options.thin.is_none() && !options.needs_whole_cloud() {
-        pipeline.allow_degrees();
-    }
-    pipeline.declare_measured([&mut cloud].into_iter().chain(&mut reference))?;
-    Ok((cloud, reference))
+    options: &'a FilterOptions,
+    places: &'a FilterPlaces,
 }
 
-/// Prepares the tests for `apply`, which gives the fates that it keeps and the cloud's frame.
-fn with_filter(
-    pipeline: &mut Pipeline,
-    cloud: &Input<'_>,
-    reference: Option<Input<'_>>,
-    options: &FilterOptions,
-    apply: impl FnOnce(&mut Pipeline, &mut Filter<'_>) -> Result<(Vec<Fate>, Frame), Error>,
-) -> Result<Filtered, Error> {
-    let indexed = reference.as_ref().map(|reference| pipeline.index(reference)).transpose()?;
-    let mut filter = Filter::new(indexed.as_ref().map(|(index, _)| index.reference()), options)?;
-    let (fate, frame) = apply(pipeline, &mut filter)?;
-    let summary =
-        FilterReport { tessellation: pipeline.tessellation(), ..filter.report(pipeline.unit()) };
-    if let Some((reference, (index, reference_frame))) = reference.as_ref().zip(indexed.as_ref()) {
-        let typical = summary.typical_distance();
-        pipeline.check_match(&frame, reference_frame, typical)?;
-        pipeline.check_vertical([cloud, reference], index.reference(), typical)?;
+/// The fates of the points, if they are kept, and the cloud's frame.
+type Fates = (Vec<Fate>, Frame);
+
+impl<'a> Task<'a> {
+    fn declare(
+        pipeline: &mut Pipeline,
+        cloud: Input<'a>,
+        reference: Option<Input<'a>>,
+        options: &'a FilterOptions,
+        places: &'a FilterPlaces,
+    ) -> Result<Self, Error> {
+        options.check(reference.is_some(), places)?;
+        let mut cloud = cloud.called("Cloud", "the cloud");
+        let mut reference =
+            reference.map(|reference| reference.called("Reference", "the reference"));
+        if reference.is_none() && !options.measures() {
+            pipeline.allow_degrees();
+        }
+        pipeline.protect("Polygon", places.polygon.as_ref().and_then(Polygon::source));
+        pipeline.declare_measured([&mut cloud].into_iter().chain(&mut reference))?;
+        let task = Self { cloud, reference, options, places };
+        task.check_inputs()?;
+        Ok(task)
     }
-    Ok(Filtered { fate, summary })
+
+    /// Refuses inputs that do not suit the tests, before any is read.
+    fn check_inputs(&self) -> Result<(), Error> {
+        let FilterOptions { plane, moving, .. } = self.options;
+        let Some(reference) = &self.reference else {
+            return moving.map_or(Ok(()), |_| Stations::check(&self.cloud));
+        };
+        let cause = match reference.is_mesh()? {
+            true if plane.is_some() => "`plane` needs a cloud",
+            true if moving.is_some() => "`moving` needs a scan; against a mesh, use `within`",
+            false if moving.is_some() => return Scanner::check(reference, &self.places.viewpoints),
+            _ => return Ok(()),
+        };
+        Err(reference.refuse(cause.into()))
+    }
+
+    fn compares_stations(&self) -> bool {
+        self.options.moving.is_some() && self.reference.is_none()
+    }
+
+    fn needs_whole_cloud(&self) -> bool {
+        self.options.judges_by_neighbors() || self.compares_stations()
+    }
+
+    /// Runs the tests on all the points at once.
+    fn whole(&self, pipeline: &mut Pipeline, filter: &mut Filter<'_>) -> Result<Fates, Error> {
+        if self.compares_stations() {
+            let (stations, frame) = Stations::read(pipeline, &self.cloud)?;
+            let fates = filter.whole(stations.points(), Some(&stations));
+            return Ok((fates.map_err(|error| self.cloud.blame(error))?, frame));
+        }
+        let needs_bounds = self.reference.is_some() || self.places.crops();
+        pipeline.with_points(&self.cloud, needs_bounds, |points| filter.whole(points, None))
+    }
+
+    /// Prepares the tests for `apply`.
+    fn run(
+        &self,
+        pipeline: &mut Pipeline,
+        apply: impl FnOnce(&Self, &mut Pipeline, &mut Filter<'_>) -> Result<Fates, Error>,
+    ) -> Result<Filtered, Error> {
+        let Self { cloud, reference, options, places } = self;
+        let indexed = reference.as_ref().map(|reference| pipeline.index(reference)).transpose()?;
+        let index = indexed.as_ref().map(|(index, _)| index.reference());
+        let crop = Crop::new(places, cloud.stretch());
+        let mut filter = Filter::new(index, crop, options)?;
+        if let (Some(Reference::Cloud(scan)), Some((_, frame)), Some(_)) =
+            (index, &indexed, options.moving)
+        {
+            filter.scanners = Scanner::all_of(scan, frame, &places.viewpoints)?;
+        }
+        let (fate, frame) = apply(self, pipeline, &mut filter)?;
+        let summary = FilterReport {
+            tessellation: pipeline.tessellation(),
+            ..filter.report(pipeline.unit())
+        };
+        let outside = summary.count(Fate::Outside);
+        if outside > 0
+            && summary.count(Fate::Kept) == 0
+            && outside + summary.count(Fate::NotFinite) == summary.dropped()
+            && !cloud.is_tile()
+        {
+            return Err(crop.missed(frame.bounds, cloud));
+        }
+        if let Some((reference, (index, reference_frame))) =
+            reference.as_ref().zip(indexed.as_ref())
+        {
+            let typical =
+                if filter.meets_reference() { summary.typical_distance() } else { f64::INFINITY };
+            pipeline.check_match(&frame, reference_frame, typical)?;
+            pipeline.check_vertical([cloud, reference], index.reference(), typical)?;
+        }
+        Ok(Filtered { fate, summary })
+    }
 }

@@ -1,13 +1,15 @@
-//! The two tests that judge a point by its neighbours, and so need the whole cloud.
+//! The tests that judge a point by its neighbours, and so need the whole cloud.
 
 use nearfield_core::bvh::order::Order;
 use nearfield_core::cloud::Queries;
 use nearfield_core::geometry::Vec3;
 use nearfield_core::runtime::threads::Threads;
 
+use super::distinct::keep_distinct;
+use super::strays::Surroundings;
 use super::{Fate, FilterOptions, Outliers};
-use crate::base::{Error, Points, memory, progress};
-use crate::device::{Device, in_chunks};
+use crate::base::{Error, Points, median, memory, progress};
+use crate::device::{Device, IndexOptions, in_chunks};
 use crate::index::CloudIndex;
 use crate::statistics::Statistics;
 
@@ -16,7 +18,7 @@ const MAX_PAIRS_AT_ONCE: usize = 1 << 26;
 
 /// What the tests have found.
 pub struct Judged {
-    /// The mean distance above which a point is an outlier.
+    /// The mean distance above which a point is an outlier, in the classic test.
     pub threshold: Option<f64>,
     pub device: Device,
 }
@@ -28,27 +30,12 @@ pub fn judge(
     options: &FilterOptions,
 ) -> Result<Judged, Error> {
     let mut judged = Judged { threshold: None, device: Device::Cpu };
-    if let Some(Outliers { k, sigma }) = options.outliers {
-        let (rows, index) = survivors(points, fates, options)?;
-        if rows.len() <= k {
-            return Err(Error::Unfit(format!(
-                "finding outliers by {k} neighbours needs more points than that, and {} are left",
-                rows.len()
-            )));
-        }
-        // Each point finds itself too, at no distance.
-        let mut means =
-            of_each(&index, k, |queries| Ok(index.backend().distance_sums(queries, k + 1)?))?;
-        means.iter_mut().for_each(|sum| *sum /= k as f64);
-        let mut statistics = Statistics::default();
-        statistics.add_for_job(&means, options.index_options)?;
-        let threshold = statistics.mean() + sigma * statistics.std();
-        let far = rows.iter().zip(means).filter(|&(_, mean)| mean > threshold);
-        far.for_each(|(&row, _)| fates[row] = Fate::Outlier);
-        judged = Judged { threshold: Some(threshold), device: index.device() };
+    if let Some(outliers) = options.outliers {
+        let test = if outliers.is_classic() { classic } else { local };
+        judged = test(points, fates, outliers, options.index_options)?;
     }
     if let Some(radius) = options.radius {
-        let (rows, index) = survivors(points, fates, options)?;
+        let (rows, index) = survivors(points, fates, options.index_options)?;
         let counts = of_each(&index, 16, |queries| Ok(index.backend().count(queries, radius)?))?;
         let isolated =
             rows.iter().zip(counts).filter(|&(_, count)| count <= options.min_neighbors as u64);
@@ -58,19 +45,96 @@ pub fn judge(
     Ok(judged)
 }
 
+/// Duplicates count once, and share one fate.
+fn local(
+    points: Points<'_>,
+    fates: &mut [Fate],
+    Outliers { k, .. }: Outliers,
+    options: IndexOptions,
+) -> Result<Judged, Error> {
+    let mut distinct = kept_points(points, fates)?;
+    let places = keep_distinct(&mut distinct)?;
+    let index = CloudIndex::with_options(Vec3::as_rows(&distinct), options)?;
+    let spacings = mean_distances(&index, k)?;
+    let device = index.device();
+    let strays =
+        Surroundings { points: &distinct, index: &index, spacings: &spacings, k }.strays()?;
+    let kept = fates.iter_mut().filter(|fate| **fate == Fate::Kept);
+    let dropped = kept.zip(places).filter(|&(_, place)| strays[place as usize]);
+    dropped.for_each(|(fate, _)| *fate = Fate::Outlier);
+    Ok(Judged { threshold: None, device })
+}
+
+/// Statistical outlier removal, as in Rusu et al., 2008.
+fn classic(
+    points: Points<'_>,
+    fates: &mut [Fate],
+    Outliers { k, sigma, .. }: Outliers,
+    options: IndexOptions,
+) -> Result<Judged, Error> {
+    let (rows, index) = survivors(points, fates, options)?;
+    let means = mean_distances(&index, k)?;
+    let limit = far_limit(|at| points.at(rows[at]), &means);
+    let mut statistics = Statistics::default();
+    if means.iter().all(|&mean| mean <= limit) {
+        statistics.add_for_job(&means, options)?;
+    } else {
+        let near = Vec::from_iter(means.iter().copied().filter(|&mean| mean <= limit));
+        statistics.add_for_job(&near, options)?;
+    }
+    let threshold = statistics.mean() + sigma * statistics.std();
+    let far = rows.iter().zip(means).filter(|&(_, mean)| mean > threshold);
+    far.for_each(|(&row, _)| fates[row] = Fate::Outlier);
+    Ok(Judged { threshold: Some(threshold), device: index.device() })
+}
+
+/// The mean distance from which a point is so far out that it would swamp the standard deviation:
+/// the diameter of the ball that holds nine in ten of the cloud, and 100 times the median.
+fn far_limit(point: impl Fn(usize) -> Vec3, means: &[f64]) -> f64 {
+    // More than k duplicates, such as lost returns, are no part of the cloud's size.
+    let sample = (0..means.len()).step_by(means.len().div_ceil(4096)).filter(|&at| means[at] > 0.0);
+    let points = Vec::from_iter(sample.clone().map(point));
+    let Some(usual) = median(sample.map(|at| means[at])) else { return f64::INFINITY };
+    let middle = |axis: usize| median(points.iter().map(|point| point.to_array()[axis]));
+    let centre = Vec3::from([0, 1, 2].map(|axis| middle(axis).unwrap_or(0.0)));
+    let mut radii = Vec::from_iter(points.iter().map(|&point| (point - centre).length()));
+    let radius = *radii.select_nth_unstable_by((points.len() - 1) * 9 / 10, f64::total_cmp).1;
+    (2.0 * radius).max(100.0 * usual)
+}
+
+/// Each point's mean distance to its `k` nearest others.
+pub fn mean_distances(index: &CloudIndex, k: usize) -> Result<Vec<f64>, Error> {
+    if index.len() <= k {
+        return Err(Error::Unfit(format!(
+            "finding outliers by {k} neighbours needs more points than that, and {} are left",
+            index.len()
+        )));
+    }
+    // Each point finds itself too, at no distance.
+    let mut means =
+        of_each(index, k, |queries| Ok(index.backend().distance_sums(queries, k + 1)?))?;
+    means.iter_mut().for_each(|sum| *sum /= k as f64);
+    Ok(means)
+}
+
+fn kept_points(points: Points<'_>, fates: &[Fate]) -> Result<Vec<Vec3>, Error> {
+    let mut kept = memory::rows(fates.len(), 1)?;
+    kept.extend((0..fates.len()).filter(|&row| fates[row] == Fate::Kept).map(|row| points.at(row)));
+    Ok(kept)
+}
+
 /// The rows that are kept so far, and the index over their points.
 fn survivors(
     points: Points<'_>,
     fates: &[Fate],
-    options: &FilterOptions,
+    options: IndexOptions,
 ) -> Result<(Vec<usize>, CloudIndex), Error> {
     let mut rows = memory::rows(fates.len(), 4)?;
     rows.extend((0..fates.len()).filter(|&row| fates[row] == Fate::Kept));
     let index = if rows.len() == points.len() {
-        CloudIndex::with_options(points, options.index_options)
+        CloudIndex::with_options(points, options)
     } else {
-        let kept: Vec<Vec3> = rows.iter().map(|&row| points.at(row)).collect();
-        CloudIndex::with_options(Vec3::as_rows(&kept), options.index_options)
+        CloudIndex::with_options(Vec3::as_rows(&kept_points(points, fates)?), options)
     };
     Ok((rows, index?))
 }
@@ -89,7 +153,7 @@ fn of_each<T: Copy + Default>(
     let points = Vec3::as_rows(index.points()?);
     let mut values = vec![T::default(); index.len()];
     let order = Threads(index.options().threads).run(|| Order::new(points.into(), None))?.indices;
-    progress::start_pass(0.9);
+    progress::start_pass(0.75);
     in_chunks(order.len(), |slots| {
         let part: Vec<_> = order[slots.clone()].iter().map(|&row| points[row as usize]).collect();
         let found = query(Queries::Given((&part).into()))?;

@@ -1,0 +1,82 @@
+//! Whether a few points lie on a line or a plane, and whether another continues it.
+
+use nearfield_core::geometry::Plane;
+
+use crate::base::Vec3;
+use crate::scan::centroid;
+
+/// Fewer points are flat or straight by chance too often.
+const MIN_LINE_POINTS: usize = 4;
+const MIN_PLANE_POINTS: usize = 7;
+/// The thickness of a line over its length, and of a plane over its width, as standard deviations.
+const MAX_LINE_THICKNESS: f64 = 0.15;
+const MAX_PLANE_THICKNESS: f64 = 0.25;
+/// A shape reaches so many RMS radii from its centroid. The end of a line is at 1.7.
+const REACH: f64 = 3.0;
+
+/// A line or a plane through some points.
+pub struct Shape {
+    centroid: Vec3,
+    /// The RMS distance of the points from the centroid.
+    radius: f64,
+    /// Their RMS distance from the shape.
+    thickness: f64,
+    kind: Kind,
+}
+
+enum Kind {
+    Line { axis: Vec3 },
+    Plane { normal: Vec3 },
+}
+
+fn rms(points: &[Vec3], square: impl Fn(Vec3) -> f64) -> f64 {
+    (points.iter().map(|&point| square(point)).sum::<f64>() / points.len() as f64).sqrt()
+}
+
+impl Shape {
+    /// A line if they are straight, and else a plane if they are flat.
+    pub fn of(points: &[Vec3]) -> Option<Self> {
+        if points.len() < MIN_LINE_POINTS {
+            return None;
+        }
+        let centroid = centroid(points);
+        let offsets = || points.iter().map(|&point| point - centroid);
+        let radius = rms(points, |point| (point - centroid).length_sq());
+        // One step of power iteration from the farthest point finds a distinct axis well enough.
+        let farthest = offsets().max_by(|a, b| a.length_sq().total_cmp(&b.length_sq()))?;
+        let start = farthest.unit_or_zero();
+        let axis = offsets().fold(Vec3::ZERO, |sum, at| sum + at * at.dot(start)).unit_or_zero();
+        let width = rms(points, |point| (point - centroid).cross(axis).length_sq());
+        if width <= MAX_LINE_THICKNESS * radius {
+            // Two distant clumps are straight too, but have no point between them.
+            let [low, high] = crate::base::range_of(offsets().map(|at| at.dot(axis)))?;
+            let is_inner = |at: Vec3| (2.0 * at.dot(axis) - low - high).abs() < 0.6 * (high - low);
+            let line = Self { centroid, radius, thickness: width, kind: Kind::Line { axis } };
+            return offsets().any(is_inner).then_some(line);
+        }
+        let normal = Plane::fit(points).filter(|_| points.len() >= MIN_PLANE_POINTS)?.normal;
+        let height = |point: Vec3| (point - centroid).dot(normal);
+        let thickness = rms(points, |point| height(point) * height(point));
+        let plane = Self { centroid, radius, thickness, kind: Kind::Plane { normal } };
+        (thickness <= MAX_PLANE_THICKNESS * width).then_some(plane)
+    }
+
+    fn distance(&self, point: Vec3) -> f64 {
+        match self.kind {
+            Kind::Line { axis } => (point - self.centroid).cross(axis).length(),
+            Kind::Plane { normal } => (point - self.centroid).dot(normal).abs(),
+        }
+    }
+
+    /// Whether a point lies on it, or a little past its end.
+    pub fn holds(&self, point: Vec3) -> bool {
+        (point - self.centroid).length() <= REACH * self.radius
+            && self.distance(point) <= 2.0 * self.thickness + 0.25 * self.radius
+    }
+
+    /// Whether it is a plane, and a point is clear of it by far more than its noise.
+    pub fn is_under(&self, point: Vec3) -> bool {
+        matches!(self.kind, Kind::Plane { .. })
+            && self.distance(point) > 4.0 * self.thickness + 0.5 * self.radius
+    }
+}

@@ -1,0 +1,235 @@
+//! The default test for outliers, which holds a point against its own surroundings.
+//!
+//! A point's *spacing* is its mean distance to its k nearest. The *usual* spacing around it is the
+//! median over some hundreds of points, which a sample of *anchors* gives cheaply. Only the few
+//! points that are much sparser than is usual, or far from every anchor, get a closer look. They stay
+//! if they continue a line or a plane, as a pole, an edge and a scan's far rings do.
+
+use nearfield_core::runtime::parallel::*;
+
+use super::shape::Shape;
+use crate::base::random::scrambled;
+use crate::base::{Error, Vec3, median, memory, progress};
+use crate::device::in_chunks;
+use crate::index::CloudIndex;
+
+/// One point in so many is an anchor, unless that gives fewer than [`MIN_ANCHORS`].
+const POINTS_PER_ANCHOR: usize = 32;
+const MIN_ANCHORS: usize = 128;
+/// The anchors whose median spacing is the usual one.
+const NEAR_ANCHORS: usize = 15;
+/// A wider look, with one anchor in so many, finds noise that fills the air far from any surface.
+const ANCHORS_PER_LANDMARK: usize = 16;
+
+/// A stray has over so many times the usual spacing. Foliage seldom has, and a corner has twice.
+const SPARSE: f64 = 3.0;
+/// The same for one that hovers over a plane. That is about two point spacings above it.
+const HOVERING: f64 = 1.6;
+/// The same for the wider look, and the most by which a shape's points may differ.
+const VERY_SPARSE: f64 = 8.0;
+/// A clump ends where the next neighbour is so many times as far as the last.
+const GAP: f64 = 3.0;
+/// A clump has up to so many times k points.
+const CLUMP_PER_K: usize = 4;
+/// The nearest points that are tried for a shape before all of them are.
+const SHAPE_POINTS: [usize; 2] = [4, 9];
+const MIN_NEIGHBORS: usize = 16;
+
+/// Distinct points, with their index.
+pub struct Surroundings<'a> {
+    pub points: &'a [Vec3],
+    pub index: &'a CloudIndex,
+    pub spacings: &'a [f64],
+    pub k: usize,
+}
+
+/// A point that gets a closer look.
+#[derive(Clone, Copy)]
+struct Suspect {
+    row: usize,
+    usual: f64,
+    /// Whether it is far from the anchors, as a clump of more than k points is.
+    is_apart: bool,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Verdict {
+    Sound,
+    Stray,
+    /// A stray, unless two of these nearest neighbours are sound and about as sparse. The others
+    /// are the point itself.
+    Doubtful([u32; 4]),
+}
+
+/// Some of the points, with an index of their own.
+struct Sample {
+    rows: Vec<usize>,
+    index: CloudIndex,
+}
+
+impl Surroundings<'_> {
+    /// Whether each point is a stray.
+    pub fn strays(&self) -> Result<Vec<bool>, Error> {
+        let (anchors, usual) = self.anchors()?;
+        let mut suspects = Vec::new();
+        progress::start_pass(0.85);
+        in_chunks(self.points.len(), |rows| {
+            let points = Vec3::as_rows(&self.points[rows.clone()]);
+            let found = anchors.index.nearest(points, 1, None)?;
+            for (row, (&anchor, &gap)) in rows.zip(found.index.iter().zip(&found.distance)) {
+                // Coordinates that are too large for any distance find nothing.
+                let usual = usual.get(anchor as usize).copied().unwrap_or(0.0);
+                let is_apart = gap > 5.0 * usual;
+                if is_apart || self.spacings[row] > HOVERING * usual {
+                    memory::push(&mut suspects, Suspect { row, usual, is_apart });
+                }
+            }
+            Ok(self.index.device())
+        })?;
+
+        let verdicts = self.judge(&suspects)?;
+        let mut is_stray = vec![false; self.points.len()];
+        for (suspect, &verdict) in suspects.iter().zip(&verdicts) {
+            is_stray[suspect.row] = verdict != Verdict::Sound;
+        }
+        let is_vouched_for = |verdict: &Verdict| match verdict {
+            Verdict::Doubtful(peers) => {
+                peers.iter().filter(|&&peer| !is_stray[peer as usize]).count() >= 2
+            }
+            _ => false,
+        };
+        let cleared = Vec::from_iter(verdicts.iter().map(is_vouched_for));
+        for (suspect, is_cleared) in suspects.iter().zip(cleared) {
+            is_stray[suspect.row] &= !is_cleared;
+        }
+        Ok(is_stray)
+    }
+
+    /// The anchors that are no strays themselves, and the usual spacing at each.
+    fn anchors(&self) -> Result<(Sample, Vec<f64>), Error> {
+        let len = self.points.len();
+        let all = self.sample(one_in((len / MIN_ANCHORS).clamp(1, POINTS_PER_ANCHOR), len))?;
+        let near = self.usual_spacings(&all, &all.rows)?;
+        let landmarks = one_in(ANCHORS_PER_LANDMARK, all.rows.len()).map(|at| all.rows[at]);
+        let wide = self.usual_spacings(&self.sample(landmarks)?, &all.rows)?;
+
+        let mut suspects = Vec::new();
+        for ((&row, &(usual, reach)), (wide, _)) in all.rows.iter().zip(&near).zip(wide) {
+            let spacing = self.spacings[row];
+            let usual = if spacing > VERY_SPARSE * wide { wide.min(usual) } else { usual };
+            let is_apart = reach > 12.0 * usual.min(spacing);
+            if is_apart || spacing > SPARSE * usual {
+                suspects.push(Suspect { row, usual, is_apart });
+            }
+        }
+        let verdicts = suspects.iter().zip(self.judge(&suspects)?);
+        let unsound = verdicts.filter(|(_, verdict)| *verdict != Verdict::Sound);
+        let unsound = Vec::from_iter(unsound.map(|(suspect, _)| suspect.row));
+        let is_sound =
+            |row: &usize| unsound.len() == all.rows.len() || unsound.binary_search(row).is_err();
+        let usual = all.rows.iter().zip(near).filter(|(row, _)| is_sound(row));
+        let usual = usual.map(|(_, (usual, _))| usual).collect();
+        Ok((self.sample(all.rows.iter().copied().filter(is_sound))?, usual))
+    }
+
+    fn sample(&self, rows: impl Iterator<Item = usize>) -> Result<Sample, Error> {
+        let rows = Vec::from_iter(rows);
+        let index = CloudIndex::with_options(&self.points_at(&rows), self.index.options())?;
+        Ok(Sample { rows, index })
+    }
+
+    fn points_at(&self, rows: &[usize]) -> Vec<[f64; 3]> {
+        rows.iter().map(|&row| self.points[row].to_array()).collect()
+    }
+
+    /// For some points, the median spacing of the nearest in a sample, and the median distance to those.
+    fn usual_spacings(&self, sample: &Sample, rows: &[usize]) -> Result<Vec<(f64, f64)>, Error> {
+        let found = sample.index.nearest(&self.points_at(rows), NEAR_ANCHORS, None)?;
+        let of_row = |at: usize| {
+            let near = &found.index[found.row(at)];
+            let spacings = near.iter().map(|&other| self.spacings[sample.rows[other as usize]]);
+            let reach = found.distance[at * NEAR_ANCHORS + near.len() / 2];
+            (median(spacings).unwrap_or(f64::INFINITY), reach)
+        };
+        let all = || (0..rows.len()).into_par_iter().with_min_len(256).map(of_row).collect();
+        Ok(self.index.options().pool().run(all)?)
+    }
+
+    fn judge(&self, suspects: &[Suspect]) -> Result<Vec<Verdict>, Error> {
+        let mut verdicts = vec![Verdict::Sound; suspects.len()];
+        let k = self.k.max(MIN_NEIGHBORS);
+        for (is_apart, k) in [(false, k), (true, CLUMP_PER_K * k)] {
+            let group = (0..suspects.len()).filter(|&at| suspects[at].is_apart == is_apart);
+            let k = self.index.clamped_k(k + 1);
+            for part in Vec::from_iter(group).chunks(((1 << 19) / k).max(1)) {
+                progress::report()?;
+                let rows = Vec::from_iter(part.iter().map(|&at| suspects[at].row));
+                let found = self.index.nearest(&self.points_at(&rows), k, None)?;
+                let of_row = |near: &mut Vec<Vec3>, at: usize| {
+                    let entries = found.row(at);
+                    let (rows, distances) =
+                        (&found.index[entries.clone()], &found.distance[entries]);
+                    near.clear();
+                    near.extend(rows.iter().map(|&row| self.points[row as usize]));
+                    self.verdict(suspects[part[at]], near, rows, distances)
+                };
+                let all =
+                    (0..part.len()).into_par_iter().with_min_len(64).map_init(Vec::new, of_row);
+                let all: Vec<_> = self.index.options().pool().run(|| all.collect())?;
+                part.iter().zip(all).for_each(|(&at, verdict)| verdicts[at] = verdict);
+            }
+        }
+        Ok(verdicts)
+    }
+
+    /// From the suspect's nearest points, of which it is the first.
+    fn verdict(&self, suspect: Suspect, near: &[Vec3], rows: &[i64], distances: &[f64]) -> Verdict {
+        let Suspect { row, usual, .. } = suspect;
+        let (point, spacing) = (self.points[row], self.spacings[row]);
+        let is_gap = |&at: &usize| distances[at] > (GAP * distances[at - 1]).max(HOVERING * usual);
+        let clump = (2..near.len()).rfind(is_gap).unwrap_or(1).min(near.len());
+        let is_detached = clump > 2 && distances[clump] > 2.0 * SPARSE * usual;
+        if spacing <= HOVERING * usual && !is_detached {
+            return Verdict::Sound;
+        }
+        // A pole or a piece of wall that stands alone, but not too far out.
+        if clump > SHAPE_POINTS[0]
+            && distances[clump] <= 2.0 * clump as f64 * distances[clump - 1]
+            && Shape::of(&near[..clump]).is_some()
+        {
+            return Verdict::Sound;
+        }
+
+        let others = clump..near.len().min(clump + self.k.max(MIN_NEIGHBORS));
+        let spacing_of = |other: &i64| self.spacings[*other as usize];
+        let sparsest = rows[others.clone()].iter().map(spacing_of).fold(0.0, f64::max);
+        let others = &near[others];
+        let whole = Shape::of(others);
+        let holds = |shape: &Shape| shape.holds(point);
+        let nearest = SHAPE_POINTS.into_iter().filter_map(|count| Shape::of(others.get(..count)?));
+        // The middle of a hole, such as that under a tripod, is on a plane too.
+        if spacing <= VERY_SPARSE * sparsest
+            && (whole.as_ref().is_some_and(holds) || { nearest }.any(|shape| holds(&shape)))
+        {
+            return Verdict::Sound;
+        }
+        if is_detached {
+            return Verdict::Stray;
+        }
+        let limit =
+            if whole.is_some_and(|shape| shape.is_under(point)) { HOVERING } else { SPARSE };
+        if spacing <= limit * usual {
+            return Verdict::Sound;
+        }
+        Verdict::Doubtful(std::array::from_fn(|at| {
+            let peer = rows.get(at + 1).filter(|peer| spacing <= limit * spacing_of(peer));
+            peer.map_or(row as u32, |&peer| peer as u32)
+        }))
+    }
+}
+
+/// One of each `step` numbers below `len`, in step with no scan line.
+fn one_in(step: usize, len: usize) -> impl Iterator<Item = usize> {
+    let pick = move |first: usize| (scrambled(first as u64) >> 32) as usize % step.min(len - first);
+    (0..len).step_by(step).map(move |first| first + pick(first))
+}
