@@ -58,7 +58,8 @@ impl ReportFile {
 fn compose(report: &HtmlReport, date: &str, options: IndexOptions) -> Result<String, Error> {
     /// The bytes of PNG for all the sections together, which Base64 turns into 2.8 MB.
     const PICTURE_BYTES: usize = 2_100_000;
-    let bytes = PICTURE_BYTES / report.sections.len().max(1);
+    let plan_bytes = report.plan.as_ref().map_or(0, |_| super::page::PLAN_BYTES);
+    let bytes = (PICTURE_BYTES - plan_bytes) / report.sections.len().max(1);
     let is_passed = report.verdict.grade == super::Grade::Passed;
     let maps = report
         .sections

@@ -13,6 +13,9 @@ mod maps;
 mod marks;
 #[cfg(feature = "pictures")]
 mod page;
+mod plan;
+#[cfg(feature = "pictures")]
+mod plan_map;
 #[cfg(feature = "pictures")]
 mod profile;
 mod sample;
@@ -34,6 +37,7 @@ use nearfield_io::HeldInput;
 use sha2::{Digest, Sha256};
 
 pub(crate) use file::ReportFile;
+pub(crate) use plan::Plan;
 pub(crate) use sample::{ValueSample, Worst};
 
 use crate::base::{Error, Vec3};
@@ -52,6 +56,8 @@ pub struct HtmlReport {
     pub(crate) verdict: Verdict,
     /// The headline numbers.
     pub(crate) figures: Vec<(String, Figure)>,
+    /// The map of a change, which comes before the sections.
+    pub(crate) plan: Option<Plan>,
     pub(crate) sections: Vec<Section>,
     /// Further tables, each with its heading.
     pub(crate) facts: Vec<(String, Vec<(String, Figure)>)>,

@@ -13,8 +13,10 @@ use super::maps::{Map, Maps};
 use super::marks::{Mark, overlay};
 use super::sample::REACH;
 use super::scale::legend;
-use super::{Drawing, Grade, HtmlReport, Section, Verdict, profile, tables};
+use super::{Drawing, Grade, HtmlReport, Section, Verdict, plan_map, profile, tables};
 
+/// The bytes of PNG for the map.
+pub const PLAN_BYTES: usize = 700_000;
 const STYLE: &str = include_str!("style.css");
 const MAKER: &str = concat!("nearfield ", env!("CARGO_PKG_VERSION"));
 
@@ -72,6 +74,9 @@ fn body(report: &HtmlReport, maps: &[Option<Maps>], date: &str) -> Markup {
                     h3 { "Warnings" }
                     ul { @for warning in &report.warnings { li { (warning) } } }
                 }
+            }
+            @if let Some(plan) = &report.plan {
+                section { h2 { "Map" } (plan_map::figure(plan, report.unit, PLAN_BYTES)) }
             }
             @for (number, (own, maps)) in report.sections.iter().zip(maps).enumerate() {
                 (section(own, maps.as_ref(), number))

@@ -138,7 +138,7 @@ pub fn hex([red, green, blue]: Rgb) -> String {
 }
 
 /// A value written under the bar.
-struct Label {
+pub struct Label {
     /// From 0 to 1.
     place: f64,
     text: String,
@@ -147,37 +147,55 @@ struct Label {
 
 /// `number` tells the gradients of the sections apart.
 pub fn legend(section: &Section, scale: &Scale, has_gaps: bool, number: usize) -> Markup {
-    // Bands are equally wide, so a tolerance can be read however narrow it is.
-    let width = 1.0 / scale.bands.len() as f64;
     html! {
         div.legend {
             div.key {
                 b { (section.with_unit(&section.quantity)) }
                 @if has_gaps {
                     span {
-                        svg.swatch { rect width="100%" height="100%" fill=(hex(NO_VALUE)) {} }
+                        (swatch(NO_VALUE))
                         @if section.defects.is_some() { "not seen" } @else { "not measured" }
                     }
                 }
             }
-            svg.bar role="img" aria-label="The colour scale" {
-                @for (place, band) in scale.bands.iter().enumerate() {
-                    @let id = format!("band-{number}-{place}");
-                    (gradient(band, &id))
-                    rect x=(across(place as f64 * width)) y="4" width=(across(width)) height="14"
-                        fill={ "url(#" (id) ")" } {}
-                }
-                @for label in labels(section, scale) {
-                    @let x = across(label.place);
-                    @let top = if label.is_limit { 0 } else { 18 };
-                    line.limit[label.is_limit] x1=(x) x2=(x) y1=(top) y2="23" {}
-                    text.limit[label.is_limit] x=(x) y="35" text-anchor=(anchor(label.place)) {
-                        (label.text)
-                    }
+            (bar(scale, labels(section, scale), &number.to_string()))
+        }
+    }
+}
+
+/// A square of one colour, for a key.
+pub fn swatch(color: Rgb) -> Markup {
+    html! { svg.swatch { rect width="100%" height="100%" fill=(hex(color)) {} } }
+}
+
+/// The colours of a scale over their labels. `name` is unique on the page.
+pub fn bar(scale: &Scale, labels: Vec<Label>, name: &str) -> Markup {
+    // Bands are equally wide, so a tolerance can be read however narrow it is.
+    let width = 1.0 / scale.bands.len() as f64;
+    html! {
+        svg.bar role="img" aria-label="The colour scale" {
+            @for (place, band) in scale.bands.iter().enumerate() {
+                @let id = format!("band-{name}-{place}");
+                (gradient(band, &id))
+                rect x=(across(place as f64 * width)) y="4" width=(across(width)) height="14"
+                    fill={ "url(#" (id) ")" } {}
+            }
+            @for label in labels {
+                @let x = across(label.place);
+                @let top = if label.is_limit { 0 } else { 18 };
+                line.limit[label.is_limit] x1=(x) x2=(x) y1=(top) y2="23" {}
+                text.limit[label.is_limit] x=(x) y="35" text-anchor=(anchor(label.place)) {
+                    (label.text)
                 }
             }
         }
     }
+}
+
+/// Labels at round values.
+pub fn ticked(range: [f64; 2]) -> Vec<Label> {
+    let label = |(value, text)| Label { place: share_of(value, range), text, is_limit: false };
+    ticks(range).into_iter().map(label).collect()
 }
 
 /// Keeps a label at either end of an axis on the page.
@@ -203,9 +221,7 @@ fn gradient(band: &Band, id: &str) -> Markup {
 fn labels(section: &Section, scale: &Scale) -> Vec<Label> {
     let bands = &scale.bands;
     if scale.tolerance.is_none() {
-        let range = bands[0].range;
-        let label = |(value, text)| Label { place: share_of(value, range), text, is_limit: false };
-        return ticks(range).into_iter().map(label).collect();
+        return ticked(bands[0].range);
     }
     let ends = bands.iter().map(|band| band.range[0]).chain(bands.last().map(|band| band.range[1]));
     let label = |(end, value): (usize, f64)| {
