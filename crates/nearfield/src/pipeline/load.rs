@@ -79,6 +79,7 @@ impl Pipeline {
 
     fn load_mesh(&mut self, input: &Input<'_>) -> Result<Loaded, Error> {
         let mut mesh = input.stored_mesh(self.threads())?;
+        input.check_one_terrain(&mesh)?;
         self.warn_of_reading(mesh.warnings);
         input.stretch().apply_to_all(&mut mesh.vertices);
         Ok(Loaded {

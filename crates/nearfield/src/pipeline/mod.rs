@@ -15,6 +15,7 @@ mod output;
 mod scanners;
 mod source;
 mod stream;
+mod terrain;
 mod tessellation;
 
 use std::ops::ControlFlow;
