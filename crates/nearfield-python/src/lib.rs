@@ -17,6 +17,7 @@ mod picture;
 mod signals;
 mod summary;
 mod tile;
+mod tiles;
 mod units;
 
 use std::ffi::OsString;
@@ -110,6 +111,7 @@ fn _nearfield(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_function(wrap_pyfunction!(tile::needs_sides, module)?)?;
     module.add_function(wrap_pyfunction!(tile::sample_sides, module)?)?;
     module.add_function(wrap_pyfunction!(tile::count_wrong_sides, module)?)?;
+    tiles::register(module)?;
     module.add_function(wrap_pyfunction!(command, module)?)?;
     module.add_function(wrap_pyfunction!(devices, module)?)
 }
