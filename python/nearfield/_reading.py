@@ -1,7 +1,6 @@
 """Reads a file, whole or in chunks."""
 
 import operator
-import os
 import warnings
 from collections.abc import Iterator, Sequence
 from typing import Any
@@ -11,12 +10,13 @@ import numpy as np
 from . import _nearfield
 from ._geometry import Cloud, FileWarning, Mesh, Metadata
 from ._parts import Choice, Division, Patterns
+from ._tiles import Paths, complete, one_path, skipping_failed
 
 Columns = Sequence[str | int]
 
 
 def read(
-    path: str | os.PathLike[str],
+    path: Paths,
     *,
     columns: Columns | None = None,
     labels: Columns = (),
@@ -33,6 +33,9 @@ def read(
     text, KITTI's sweeps, COLMAP's points, STEP, IFC, 3MF, STL, OBJ, OFF, glTF or VTK, with or
     without gzip. What is assumed or left out gives a :class:`FileWarning`.
 
+    A folder, a pattern such as ``"old/*.laz"`` or a list of paths gives all its tiles as one. If
+    one cannot be read, :class:`TileError` names it and holds the cloud of the others.
+
     ``parts`` reads only the parts of a mesh whose name, type, GUID or storey matches a pattern,
     such as ``"IfcWall*"``, or one of several; ``skip_parts`` leaves such parts out. Curved faces
     are cut into triangles that lie within ``tessellation`` of them, such as ``0.01`` or
@@ -46,18 +49,19 @@ def read(
     lines to pass over at the top.
     """
     layout = _layout(columns, labels, decimal, separator, skip_lines)
-    found = _nearfield.read(path, layout, Choice.of(parts, skip_parts, tessellation))
+    choice = Choice.of(parts, skip_parts, tessellation)
+    found, failed = skipping_failed(_nearfield.read, one_path(path), layout, choice)
     for message in found["warnings"]:
         warnings.warn(message, FileWarning, stacklevel=2)
     cloud = _cloud(found)
     if "faces" not in found:
-        return cloud
+        return complete(cloud, failed)
     named = Division(*found["division"]).fields()
     return Mesh(cloud.points, found["faces"], cloud.attributes, cloud.crs, cloud.metadata, **named)
 
 
 def read_chunks(
-    path: str | os.PathLike[str],
+    path: Paths,
     size: int = 1_000_000,
     *,
     columns: Columns | None = None,
@@ -69,12 +73,13 @@ def read_chunks(
     """Read a cloud of any size, or the vertices of a mesh, ``size`` points at a time.
 
     Only the last chunk is shorter. The other arguments are those of :func:`read` for text.
+    Tiles come as one cloud, and the first that cannot be read raises.
     """
     if operator.index(size) < 1:
         raise ValueError(f"size must be at least 1, not {size}")
     # Opened here, so that a missing file raises before the first chunk is asked for.
-    reader = _nearfield.CloudReader(path, _layout(columns, labels, decimal, separator, skip_lines))
-    return _chunks(reader, min(size, 2**62))
+    layout = _layout(columns, labels, decimal, separator, skip_lines)
+    return _chunks(_nearfield.CloudReader(one_path(path), layout), min(size, 2**62))
 
 
 def _chunks(reader: _nearfield.CloudReader, size: int) -> Iterator[Cloud]:

@@ -14,8 +14,9 @@ use std::sync::OnceLock;
 
 use clap::{CommandFactory, FromArgMatches};
 use nearfield::front_end::printable;
-use nearfield::{Error, FileErrorKind};
+use nearfield::{Error, FileErrorKind, Tiles};
 
+use arguments::tiles::{self, Gathered};
 use commands::Arguments;
 
 const FAILURE: u8 = 1;
@@ -55,33 +56,57 @@ pub fn run(line: Vec<OsString>) -> u8 {
     #[cfg(target_os = "linux")]
     allocator::take_over();
     survive_file_size_limit();
-    let mut grammar = Arguments::command();
+    let grammar = || tiles::widen(Arguments::command());
+    let mut parser = grammar();
     let words = WORDS.get_or_init(|| line);
-    let matches = grammar.try_get_matches_from_mut(words).unwrap_or_else(|error| {
+    let matches = parser.try_get_matches_from_mut(words).unwrap_or_else(|error| {
         // The parser's messages repeat words as they are, such as a file's name from a wildcard.
         let shown = words.iter().map(|word| printable(&word.to_string_lossy()));
-        Arguments::command().try_get_matches_from(shown).err().unwrap_or(error).exit()
+        grammar().try_get_matches_from(shown).err().unwrap_or(error).exit()
     });
-    let Arguments { command, shared } =
-        Arguments::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
-    let (status, message) = match panics::quiet_unless_fatal(|| command.run(&shared)) {
-        Ok(report) => match (report.print(shared.json), report.failed_check) {
-            (Err(error), _) if error.kind() != ErrorKind::BrokenPipe => {
-                (FAILURE, format!("error: cannot write to standard output: {error}"))
+    let (name, matches) = matches.subcommand().expect("the grammar asks for a command");
+    let own = parser.find_subcommand_mut(name).expect("it was matched");
+    let run = || {
+        let gathered = Gathered::new(own, matches)?;
+        let matches = gathered.matches(grammar(), name, words);
+        let Arguments { command, shared } =
+            Arguments::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
+        Ok((command.run(&shared)?, shared.json))
+    };
+    let (done, failed) = Tiles::skipping_failed(|| panics::quiet_unless_fatal(run));
+    let complain = |message: &str| {
+        // If standard error is gone, the status still tells.
+        let _ = writeln!(std::io::stderr(), "{}", printable(message));
+    };
+    let failed = Vec::from_iter(failed.into_iter().map(|tile| (tile.path, tile.error.to_string())));
+    failed.iter().for_each(|(_, cause)| complain(&format!("error: {cause}")));
+    let (status, message) = match done {
+        Ok((mut report, as_json)) => {
+            report.failed_tiles(&failed);
+            match (report.print(as_json), report.failed_check) {
+                (Err(error), _) if error.kind() != ErrorKind::BrokenPipe => {
+                    (FAILURE, format!("error: cannot write to standard output: {error}"))
+                }
+                _ if !failed.is_empty() => {
+                    let count = report::count(failed.len());
+                    (
+                        FAILURE,
+                        format!(
+                            "error: {count} of the tiles could not be read; the others are done"
+                        ),
+                    )
+                }
+                (_, Some(verdict)) => (CHECK_FAILED, verdict),
+                _ => return 0,
             }
-            (_, Some(verdict)) => (CHECK_FAILED, verdict),
-            _ => return 0,
-        },
+        }
         Err(Failure::Usage(cause)) => {
-            let own = matches.subcommand_name().and_then(|name| grammar.find_subcommand_mut(name));
-            let own = own.expect("a command has run");
             own.error(clap::error::ErrorKind::ValueValidation, printable(&cause)).exit()
         }
         Err(Failure::Failed(cause)) => (FAILURE, format!("error: {cause}")),
         Err(Failure::Explained) => return FAILURE,
     };
-    // If standard error is gone, the status still tells.
-    let _ = writeln!(std::io::stderr(), "{}", printable(&message));
+    complain(&message);
     status
 }
 

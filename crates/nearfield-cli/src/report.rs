@@ -2,7 +2,7 @@
 
 use std::fmt::Display;
 use std::io::{self, Write};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use nearfield::declared::Output;
 use nearfield::field::GridLayout;
@@ -66,6 +66,18 @@ impl Report {
         if points > 0 {
             self.line(label, format!("{} {reason}", count(points)));
         }
+    }
+
+    /// Adds the tiles that were left out, each with its message, if there are any.
+    pub fn failed_tiles(&mut self, failed: &[(PathBuf, String)]) {
+        if failed.is_empty() {
+            return;
+        }
+        self.text.push('\n');
+        failed.iter().for_each(|(path, _)| self.line("failed tile", path.display()));
+        let record =
+            |(path, error): &(PathBuf, _)| json!({"path": path.to_string_lossy(), "error": error});
+        self.key("failed_tiles", Vec::from_iter(failed.iter().map(record)));
     }
 
     /// Adds a line for a file, if one was written.

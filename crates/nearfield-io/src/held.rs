@@ -9,6 +9,7 @@ use std::time::SystemTime;
 
 use flate2::read::MultiGzDecoder;
 
+use crate::tiles::Tiles;
 use crate::{Error, ErrorKind, Fault, Result};
 
 /// The signature, and the only method of compression that RFC 1952 defines.
@@ -20,12 +21,14 @@ const BLOCK_BYTES: usize = 1 << 18;
 ///
 /// A pipe or standard input (`-`) is copied to a temporary file, and so is what gzip has packed.
 /// While any guard for the path lives, every reader of that path reads the same copy.
+/// [`Tiles`] are listed, and none of them stays open.
 #[derive(Clone, Debug)]
 pub struct HeldInput {
     path: PathBuf,
     watch: Watch,
     /// `None` for a file that is read in place.
     copies: Option<Arc<LazyCopies>>,
+    tiles: Option<Tiles>,
 }
 
 impl HeldInput {
@@ -39,6 +42,9 @@ impl HeldInput {
         path: &Path,
         should_continue: &mut dyn FnMut() -> bool,
     ) -> Result<Self, Error> {
+        if let tiles @ Some(_) = Tiles::of(path)? {
+            return Ok(Self { path: path.into(), watch: Watch(None), copies: None, tiles });
+        }
         Self::hold(path, should_continue).map_err(|fault| fault.in_file(path))
     }
 
@@ -47,9 +53,14 @@ impl HeldInput {
         &self.path
     }
 
+    /// Its files, if it is a folder, a pattern or a list.
+    pub fn tiles(&self) -> Option<&Tiles> {
+        self.tiles.as_ref()
+    }
+
     /// Whether it is a pipe or standard input.
     pub fn is_pipe(&self) -> bool {
-        self.watch.0.is_none()
+        self.watch.0.is_none() && self.tiles.is_none()
     }
 
     /// The bytes as they were stored or piped, not unpacked, as a checksum needs them.
@@ -60,6 +71,7 @@ impl HeldInput {
 
     /// Fails if the file has been written to or replaced since this guard was made.
     pub fn check_unchanged(&self) -> Result<(), Error> {
+        self.tiles.iter().try_for_each(Tiles::check_unchanged)?;
         self.watch.check().map_err(|fault| fault.in_file(&self.path))
     }
 
@@ -92,7 +104,7 @@ impl HeldInput {
         if let Some(watched) = &watch.0
             && !is_gzip(&watched.file)?
         {
-            return Ok(Self { path: path.into(), watch, copies: None });
+            return Ok(Self { path: path.into(), watch, copies: None, tiles: None });
         }
 
         let stamp = watch.0.as_ref().map(|watched| watched.stamp);
@@ -112,7 +124,7 @@ impl HeldInput {
         });
         watch.check()?;
         made.as_ref().map_err(Fault::clone)?;
-        Ok(Self { path: path.into(), watch, copies: Some(copies) })
+        Ok(Self { path: path.into(), watch, copies: Some(copies), tiles: None })
     }
 }
 

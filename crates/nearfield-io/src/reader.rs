@@ -23,7 +23,11 @@ pub enum Kind {
 
 /// Tells whether a file has faces, reading no further than it must. The rest is not checked.
 pub fn kind_of(path: &Path) -> Result<Kind, Error> {
-    with_format(&HeldInput::new(path)?, &TextOptions::default(), |format, input| {
+    let held = HeldInput::new(path)?;
+    if let Some(tiles) = held.tiles() {
+        return tiles.kind();
+    }
+    with_format(&held, &TextOptions::default(), |format, input| {
         let has_faces = format.mesh.as_ref().map_or(Ok(false), |mesh| (mesh.has_faces)(input))?;
         Ok(if has_faces { Kind::Mesh } else { Kind::Cloud })
     })
@@ -44,6 +48,9 @@ pub fn read_mesh(path: &Path) -> Result<Mesh, Error> {
 pub fn read_mesh_with(path: &Path, options: &ModelOptions) -> Result<Mesh, Error> {
     options.check().map_err(|fault| fault.in_file(path))?;
     let held = HeldInput::new(path)?;
+    if let Some(tiles) = held.tiles() {
+        return tiles.read_mesh(options);
+    }
     let mut mesh =
         with_format(&held, &TextOptions::default(), |format, mut input| match &format.mesh {
             Some(mesh) => {
@@ -56,7 +63,7 @@ pub fn read_mesh_with(path: &Path, options: &ModelOptions) -> Result<Mesh, Error
     Ok(mesh)
 }
 
-fn with_format<T>(
+pub(crate) fn with_format<T>(
     held: &HeldInput,
     options: &TextOptions,
     read: impl FnOnce(&'static ReadFormat, Input) -> Result<T>,
@@ -146,10 +153,10 @@ impl CloudReader {
         &self.cloud.metadata
     }
 
-    /// About how many points, with their attributes, take this much memory.
-    pub fn points_in(&self, bytes: usize) -> usize {
+    /// About how many points, with these attributes, take this much memory.
+    pub fn points_in(attributes: &[Attribute], bytes: usize) -> usize {
         let size = |a: &Attribute| if a.kind.size() == 0 { 32 } else { a.kind.size() };
-        bytes.div_ceil(size_of::<[f64; 3]>() + self.attributes().iter().map(size).sum::<usize>())
+        bytes.div_ceil(size_of::<[f64; 3]>() + attributes.iter().map(size).sum::<usize>())
     }
 
     /// Reads the next `max_points` points (at least one), or all that are left; then `None`.

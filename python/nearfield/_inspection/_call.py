@@ -17,10 +17,11 @@ from .._geometry import Cloud, FileWarning, Mesh
 from .._mesh import MeshIndex
 from .._parts import Choice
 from .._shapes import PointsLike, native
+from .._tiles import Paths, as_path, complete, skipping_failed, spelt
 from ._summary import Check, Statistics
 
 Path: TypeAlias = str | os.PathLike[str]
-Points: TypeAlias = PointsLike | Path
+Points: TypeAlias = PointsLike | Paths
 Shape: TypeAlias = Points | MeshIndex | CloudIndex
 
 _Result = TypeVar("_Result")
@@ -45,8 +46,8 @@ class Input(NamedTuple):
 
 def as_points(given: Any, name: str) -> Input:
     """The points of a cloud, or the vertices of a mesh."""
-    if isinstance(given, str | os.PathLike):
-        return Input(given, given)
+    if (path := as_path(given)) is not None:
+        return Input(path, path)
     if isinstance(given, tuple) and len(given) == 2 and np.ndim(given[1]) == 2:
         raise TypeError(f"{name} must be points or a Mesh; pass Mesh(vertices, faces), not a pair")
     return _in_memory(coordinates(given, name), given)
@@ -133,13 +134,14 @@ def run(
         choice = Choice.of(*(keywords[name] for name in Choice._fields))
         keywords |= {name: own or None for name, own in choice._asdict().items()}
     arguments = [
-        f"{name}={name if given.path is None else repr(os.fspath(given.path))}"
+        f"{name}={name if given.path is None else spelt(given.path)}"
         for name, given in inputs.items()
     ]
-    spelt = {key: repr(value) for key, value in keywords.items()}
-    arguments += [f"{key}={text}" for key, text in spelt.items() if text not in ("None", "[]")]
+    texts = {key: repr(value) for key, value in keywords.items()}
+    arguments += [f"{key}={text}" for key, text in texts.items() if text not in ("None", "[]")]
     arguments = [argument for argument in arguments if argument != "allow_degrees=False"]
-    found, of_readers = compiled.run(
+    (found, of_readers), failed = skipping_failed(
+        compiled.run,
         {
             "inputs": list(inputs.values()),
             "keywords": keywords,
@@ -149,16 +151,16 @@ def run(
             "report": None if report is None else os.fspath(report),
             "command": f"nearfield.{task}({', '.join(arguments)})",
             "overwrite": bool(overwrite),
-        }
+        },
     )
     for message in found["warnings"]:
         category = FileWarning if message in of_readers else InspectionWarning
         warnings.warn(message, category, stacklevel=3)
-    return found
+    return found | {"failed_tiles": failed}
 
 
 def result(kind: type[_Result], found: dict[str, Any], **others: Any) -> _Result:
-    """A dataclass, with those of the fields that it declares."""
+    """A dataclass, with those of the fields that it declares. Raises if tiles have failed."""
     found = found | others
     fields = {field.name: found[field.name] for field in dataclasses.fields(kind)}  # type: ignore[arg-type]
     for name, value in fields.items():
@@ -166,4 +168,4 @@ def result(kind: type[_Result], found: dict[str, Any], **others: Any) -> _Result
             fields[name] = Statistics._of(value)
         elif name == "check" and value is not None:
             fields[name] = Check(**value)
-    return kind(**fields)
+    return complete(kind(**fields), found.get("failed_tiles", {}))

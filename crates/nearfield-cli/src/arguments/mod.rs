@@ -4,6 +4,7 @@ mod derived;
 pub mod field;
 mod model;
 mod text;
+pub mod tiles;
 pub mod values;
 
 use std::num::NonZeroUsize;

@@ -11,7 +11,7 @@ use crate::arguments::{Edits, Model, Shared, Text};
 use crate::progress::watch;
 use crate::report::{Report, count};
 
-/// Write a cloud or a mesh in another format, unit or place
+/// Write a cloud or a mesh in another format, unit or place, or merge tiles
 #[derive(Args)]
 #[command(after_help = FORMATS)]
 pub struct Convert {
@@ -19,8 +19,11 @@ pub struct Convert {
     #[arg(value_name = "IN")]
     input: PathBuf,
     /// The new file, in the format that its extension names
-    #[arg(value_name = "OUT")]
-    output: PathBuf,
+    #[arg(value_name = "OUT", required_unless_present = "named_output")]
+    output: Option<PathBuf>,
+    /// The output, so that all the other files are inputs
+    #[arg(short = 'o', long = "output", value_name = "OUT")]
+    named_output: Option<PathBuf>,
     /// Replace the output if it exists
     #[arg(long)]
     force: bool,
@@ -34,7 +37,9 @@ pub struct Convert {
 
 impl Convert {
     pub fn run(self, shared: &Shared) -> Result<Report, Failure> {
-        let mut job = ConvertJob::new(self.input, self.output);
+        // The grammar asks for one of the two. Beside the flag, OUT is among the input's files.
+        let output = self.named_output.or(self.output).unwrap_or_default();
+        let mut job = ConvertJob::new(self.input, output);
         job.overwrite = self.force;
         job.classes = self.edits.classes.map(|items| items.concat());
         job.scale = self.edits.scale;

@@ -29,6 +29,7 @@ const ENDINGS: &[&str] = &[
     ".log",
     ".md",
     ".md5",
+    ".msk",
     ".mtl",
     ".ovr",
     ".pdf",
@@ -72,8 +73,10 @@ fn is_sidecar(path: &Path) -> bool {
 
 /// A station's pose, whose rows would pass for four points.
 fn is_matrix(path: &Path) -> bool {
+    let is_unit = |[x, y, z, _]: &[f64; 4]| (x * x + y * y + z * z - 1.0).abs() < 0.01;
+    let is_rigid = |rows: [[f64; 4]; 4]| rows[..3].iter().all(is_unit);
     path.metadata().is_ok_and(|file| file.len() <= MAX_MATRIX_BYTES)
-        && read_matrix(path).is_ok_and(|rows| rows.len() == 4 && rows[3] == [0.0, 0.0, 0.0, 1.0])
+        && read_matrix(path).is_ok_and(is_rigid)
 }
 
 /// The tiles among the entries of the set `name`, and warnings.

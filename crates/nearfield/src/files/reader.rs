@@ -11,7 +11,8 @@ use super::{Attribute, Cloud, Geometry, Mesh, OpenFile};
 use crate::base::{Error, Threads};
 
 /// Reads a whole file: a mesh if it has faces, and otherwise a cloud. Its content decides the
-/// format, whatever its name.
+/// format, whatever its name. Here and wherever a path is read, a folder, a pattern such as
+/// `old/*.laz` or [`Tiles`](crate::Tiles) gives all its files as one.
 pub fn read(path: impl AsRef<Path>) -> Result<Geometry, Error> {
     read_with(path, &TextOptions::default())
 }
@@ -31,7 +32,10 @@ pub fn read_with_options(
     check_model_options(held.path(), model)?;
     match nearfield_io::kind_of(held.path())? {
         Kind::Mesh => mesh_with(&held, text, model).map(Geometry::Mesh),
-        Kind::Cloud => CloudReader::with_options(path, text)?.read_to_end().map(Geometry::Cloud),
+        Kind::Cloud => {
+            let file = OpenFile::open(held.path(), text, Threads::default())?;
+            CloudReader { file, given_warnings: Vec::new() }.read_to_end().map(Geometry::Cloud)
+        }
     }
 }
 
@@ -107,7 +111,7 @@ impl CloudReader {
     /// As [`open`](Self::open), with settings for the case that the file is delimited text.
     pub fn with_options(path: impl AsRef<Path>, text: &TextOptions) -> Result<Self, Error> {
         let held = hold(path.as_ref())?;
-        let file = OpenFile::open(held.path(), text, Threads::default())?;
+        let file = OpenFile::open_with(held.path(), text, Threads::default(), None)?;
         Ok(Self { file, given_warnings: Vec::new() })
     }
 
@@ -145,6 +149,7 @@ impl CloudReader {
     /// All that the reader has had to guess or to leave out so far.
     pub fn warnings(&self) -> Vec<String> {
         let mut warnings = self.file.reader.warnings();
+        warnings.extend_from_slice(self.file.reader.merge_warnings());
         let unread = self.file.reader.unread().join("; ");
         if !unread.is_empty() {
             let warning = format!("{}: reading leaves out {unread}", self.file.path.display());

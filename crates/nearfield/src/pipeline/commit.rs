@@ -1,13 +1,18 @@
 //! A task's files: claimed before the work, finished beside their places, and named together.
 
+use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
 use nearfield_io::Staged;
 use same_file::is_same_file;
 
 use super::Pipeline;
+use super::declare::InputFile;
+use super::folder::{NewFolders, place_of};
 use crate::base::{Error, progress};
 use crate::files::check_output;
+
+const SAME_FILE: &str = "two outputs cannot be the same file";
 
 /// Writes the rest of an output.
 type Completion = Box<dyn FnOnce() -> Result<Staged, Error>>;
@@ -16,7 +21,11 @@ type Completion = Box<dyn FnOnce() -> Result<Staged, Error>>;
 #[derive(Default)]
 pub(super) struct Outputs {
     claimed: Vec<PathBuf>,
+    /// The places of the files in folders.
+    in_folders: HashSet<PathBuf>,
     completions: Vec<Completion>,
+    /// Dropped last, when the files that were not committed have gone.
+    folders: Vec<NewFolders>,
 }
 
 impl Pipeline {
@@ -30,12 +39,25 @@ impl Pipeline {
         create: impl FnOnce(&Path, bool) -> Result<T, E>,
     ) -> Result<T, Error> {
         if self.outputs.claimed.iter().any(|other| is_same_place(other, path)) {
-            return Err(Error::input(path, "two outputs cannot be the same file"));
+            return Err(Error::input(path, SAME_FILE));
         }
         self.outputs.claimed.push(path.into());
-        let others = self.inputs.iter().filter(|input| Some(input.role) != carries);
-        check_output(path, others.map(|input| &input.path))?;
+        let others = self.inputs.iter().filter(|input| !input.yields_to(carries));
+        check_output(path, others.flat_map(InputFile::files))?;
         create(path, self.overwrite).map_err(Into::into)
+    }
+
+    /// Claims the files of an output that is a folder, and keeps the folder until the commit.
+    pub(super) fn claim_in_folder(
+        &mut self,
+        files: &[PathBuf],
+        new: NewFolders,
+    ) -> Result<(), Error> {
+        let Outputs { claimed, in_folders, folders, .. } = &mut self.outputs;
+        folders.push(new);
+        in_folders.extend(claimed.iter().map(|path| place_of(path)));
+        let taken = files.iter().find(|path| !in_folders.insert(place_of(path)));
+        taken.map_or(Ok(()), |path| Err(Error::input(path, SAME_FILE)))
     }
 
     /// Keeps the step that completes a file until the task has succeeded and freed its memory.

@@ -3,6 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use nearfield_io::HeldInput;
+use nearfield_io::tiles::Tiles;
 
 use super::input::Data;
 use super::{Frame, Input, Pipeline};
@@ -24,6 +25,21 @@ pub(super) struct InputFile {
 impl InputFile {
     fn new(role: &'static str, path: &Path) -> Self {
         Self { role, path: path.into(), is_listed: false, held: None }
+    }
+
+    fn tiles(&self) -> Option<&Tiles> {
+        self.held.as_ref()?.tiles()
+    }
+
+    /// Its tiles, or else its one file.
+    pub fn files(&self) -> &[PathBuf] {
+        self.tiles().map_or(std::slice::from_ref(&self.path), Tiles::paths)
+    }
+
+    /// Whether an output that carries on the content of this `role` may replace it. One file cannot
+    /// stand in for a tile among others.
+    pub fn yields_to(&self, role: Option<&str>) -> bool {
+        Some(self.role) == role && self.tiles().is_none()
     }
 }
 

@@ -4,7 +4,7 @@ use std::path::Path;
 use std::sync::{Arc, OnceLock};
 
 use nearfield_core::geometry::{Bounds, Vec3};
-use nearfield_io::{Kind, ModelOptions, Parts};
+use nearfield_io::{Attribute, Chunk, Kind, ModelOptions, Parts};
 
 use super::{Frame, Scanners};
 use crate::base::{Error, Points, Threads, memory};
@@ -36,6 +36,16 @@ impl<'a> Edits<'a> {
     pub(super) fn apply(self, point: [f64; 3]) -> [f64; 3] {
         let scaled = self.scale.map_or(point, |factor| point.map(|value| value * factor));
         self.transform.map_or(scaled, |transform| transform.apply(scaled))
+    }
+
+    /// Scales and moves the points of a chunk with these attributes.
+    pub(super) fn apply_to_chunk(self, chunk: &mut Chunk, attributes: &[Attribute]) {
+        if let Some(factor) = self.scale.filter(|&factor| factor != 1.0) {
+            chunk.points.as_flattened_mut().iter_mut().for_each(|value| *value *= factor);
+        }
+        if let Some(transform) = self.transform {
+            transform.apply_to_chunk(chunk, attributes);
+        }
     }
 
     /// As a report page lists them.
@@ -113,7 +123,7 @@ impl<'a> Input<'a> {
         }
     }
 
-    /// A mesh if the file has faces, and otherwise a cloud.
+    /// A mesh if the file has faces, and otherwise a cloud. The path may stand for tiles.
     pub fn file(path: &'a Path) -> Self {
         Self { path: Some(path), ..Self::new(Data::File(path)) }
     }
@@ -187,6 +197,11 @@ impl<'a> Input<'a> {
     /// Whether it is one of many, which a caller measures by a task each.
     pub(crate) fn is_tile(&self) -> bool {
         self.is_settled
+    }
+
+    /// Whether others are measured against it, so that a tile less would change their results.
+    pub(super) fn is_reference(&self) -> bool {
+        matches!(self.role, "Reference" | "Model" | "A" | "B")
     }
 
     pub(crate) fn edits(self, edits: Edits<'a>) -> Self {

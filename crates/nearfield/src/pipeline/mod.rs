@@ -7,6 +7,7 @@
 
 mod commit;
 mod declare;
+mod folder;
 mod input;
 mod load;
 mod misdeclared;
@@ -37,8 +38,9 @@ use crate::base::memory::within_memory;
 use crate::base::{Error, Progress, progress};
 use crate::device::IndexOptions;
 use crate::files::model::coarser;
-use crate::files::{ModelOptions, Stretch, Unit, UnitOptions};
-use crate::report::{HtmlReport, ReportFile};
+use crate::files::{ModelOptions, Stretch, TileChecks, Unit, UnitOptions};
+use crate::report::{Grade, HtmlReport, ReportFile};
+use crate::statistics::Check;
 use crate::statistics::numbers::{exact, rounded};
 
 /// A task's result, which receives the warnings.
@@ -109,6 +111,7 @@ pub struct Pipeline {
     keeps_rows: bool,
     overwrite: bool,
     inputs: Vec<InputFile>,
+    tile_checks: TileChecks,
     units: UnitOptions,
     /// For the files of all inputs, unless those bring their own.
     model_options: Option<ModelOptions>,
@@ -228,6 +231,16 @@ impl Pipeline {
         self.tessellation = coarser(self.tessellation, tessellation);
     }
 
+    /// Whether a tile that cannot be read has been left out so far.
+    pub(crate) fn has_failed_tiles(&self) -> bool {
+        !self.tile_checks.failures().is_empty()
+    }
+
+    /// Fails a check that would pass although a tile was left out.
+    pub(crate) fn judge(&self, check: Check) -> Check {
+        if self.has_failed_tiles() { check.failing("a tile could not be read") } else { check }
+    }
+
     /// Adds those that are new.
     pub(crate) fn warn(&mut self, warnings: impl IntoIterator<Item = String>) {
         for warning in warnings.into_iter().map(|text| nearfield_io::printable(&text)) {
@@ -247,6 +260,13 @@ impl Pipeline {
     fn complete_page(&mut self, place: &mut Option<HtmlReport>) -> Result<(), Error> {
         let Some(mut page) = place.take() else { return Ok(()) };
         page.warnings.clone_from(&self.warnings);
+        for failure in self.tile_checks.failures() {
+            page.warnings.push(format!("this tile is left out: {failure}"));
+            if page.verdict.grade == Grade::Passed {
+                page.verdict.grade = Grade::Incomplete;
+                page.verdict.text += ", but a tile could not be read";
+            }
+        }
         page.set_unit(self.unit);
         page.set_stretches(self.stretches.iter().copied());
         let within = |error| format!("within {} of the curved faces", length(error, self.unit));
@@ -259,8 +279,11 @@ impl Pipeline {
         page.command = self.command.take();
         for input in self.inputs.iter().filter(|input| input.is_listed) {
             match &input.held {
-                Some(held) => page.list_input(input.role, held),
-                None => page = page.input(input.role, &input.path),
+                Some(held) if held.tiles().is_none() => page.list_input(input.role, held),
+                _ => {
+                    page =
+                        input.files().iter().fold(page, |page, path| page.input(input.role, path))
+                }
             }
         }
         file.draw(&page, self.index_options)?;

@@ -1,24 +1,59 @@
-//! The file that takes the points of a source, and what a task has computed for them.
+//! The file that takes the points of a source and what a task has computed for them, or a folder
+//! with such a file for each tile.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
-use nearfield_io::{Attribute, CloudWriter, Contents};
+use nearfield_io::{Attribute, Chunk, CloudWriter, Column, Contents, Mesh, Staged};
 
+use super::folder::{NewFolders, OutputNames};
 use super::stream::complete;
 use super::{Edits, Pipeline, PointSource};
-use crate::base::Error;
-use crate::files::{Crs, Declared, Transform, Unit, Units};
+use crate::base::{Error, Threads};
+use crate::files::{Crs, Declared, FileHeader, TileWarnings, Transform, Unit, Units};
 
-/// A file that takes the points of a source with their attributes, and a task's fields.
+/// Takes the points of a source with their attributes, and a task's fields.
 pub struct Output {
-    pub(super) writer: CloudWriter,
-    /// The file for the points that a filter drops.
+    pub(super) writer: Writer,
+    /// The output for the points that a filter drops.
     pub rejected: Option<Box<Output>>,
-    /// The triangles, if it is a mesh.
+    /// The triangles, if it is one mesh.
     pub triangles: Option<u64>,
+    /// If it is a folder: its files, and what was made for them. This outlives the writer's files.
+    folder: Option<(Vec<PathBuf>, NewFolders)>,
+}
+
+pub(super) enum Writer {
+    File(Box<FileWriter>),
+    Tiles(Box<TileWriter>),
+}
+
+pub(super) struct FileWriter {
+    writer: CloudWriter,
+    triangles: Option<u64>,
     /// What the edits cost it, as phrases for its warning.
     lost: Vec<String>,
     warnings: Vec<String>,
+}
+
+/// Finishes each tile's file as the next begins, so that one is open at a time.
+pub(super) struct TileWriter {
+    settings: Settings,
+    names: OutputNames,
+    open: Option<(Arc<FileHeader>, FileWriter)>,
+    finished: Staged,
+    warnings: TileWarnings,
+}
+
+/// What a task does to the points of a file on their way to an output.
+struct Settings {
+    fields: Vec<Attribute>,
+    scale: Option<f64>,
+    transform: Option<Transform>,
+    is_partial: bool,
+    given_unit: Option<Unit>,
+    moved_into: Option<Crs>,
+    overwrite: bool,
 }
 
 impl Pipeline {
@@ -34,15 +69,33 @@ impl Pipeline {
     }
 
     /// Stages an output that has all the points of its source.
-    pub(super) fn stage_points(&mut self, output: Output, source: &PointSource<'_>) {
-        let Output { writer, rejected, lost, warnings, .. } = output;
-        if let Some(rejected) = rejected {
-            self.stage_points(*rejected, source);
+    pub(super) fn stage_points(
+        &mut self,
+        mut output: Output,
+        source: &PointSource<'_>,
+    ) -> Result<(), Error> {
+        if let Some(rejected) = output.rejected.take() {
+            self.stage_points(*rejected, source)?;
         }
-        self.warn(warnings);
-        let lost = [source.unread(), &lost].concat();
+        if let Some((files, new)) = output.folder.take() {
+            self.claim_in_folder(&files, new)?;
+        }
         let threads = self.threads();
-        self.stage(move || complete(writer, &lost, threads));
+        match output.writer {
+            Writer::File(file) => {
+                let FileWriter { writer, lost, warnings, .. } = *file;
+                self.warn(warnings);
+                self.warn(source.file()?.reader.merge_warnings().iter().cloned());
+                let lost = [source.unread(), &lost].concat();
+                self.stage(move || complete(writer, &lost, threads));
+            }
+            Writer::Tiles(mut tiles) => self.stage(move || {
+                tiles.finish_open(threads)?;
+                tiles.finished.warnings = tiles.warnings.lines().collect();
+                Ok::<_, Error>(tiles.finished)
+            }),
+        }
+        Ok(())
     }
 }
 
@@ -55,22 +108,148 @@ impl Output {
         overwrite: bool,
     ) -> Result<Self, Error> {
         let file = source.file()?;
-        let scale = source.input.edits.scale.filter(|&factor| factor != 1.0);
-        let edits @ Edits { classes, transform, .. } = Edits { scale, ..source.input.edits };
-        let mut contents = Contents::new(file.reader.attributes(), fields);
-        contents.metadata = file.reader.metadata().clone();
-        contents.is_as_read = scale.is_none() && transform.is_none();
-        contents.is_partial = classes.is_some() || source.is_filtered;
-        if contents.is_as_read {
-            contents.metadata.assume_unit(source.given_unit);
+        let Edits { classes, scale, transform } = source.input.edits;
+        let settings = Settings {
+            fields: fields.into(),
+            scale: scale.filter(|&factor| factor != 1.0),
+            transform: transform.cloned(),
+            is_partial: classes.is_some() || source.is_filtered,
+            given_unit: source.given_unit,
+            moved_into: source.moved_into.clone(),
+            overwrite,
+        };
+        let is_mesh = source.input.is_mesh()?;
+        let tiles = file.reader.tiles().map(|tiles| tiles.paths());
+        let mut path = path.to_owned();
+        let mut folder = None;
+        if let Some(names) =
+            OutputNames::of(&path, tiles.is_some(), is_mesh && !settings.is_partial)
+        {
+            let inputs = tiles.unwrap_or(std::slice::from_ref(&file.path));
+            let new = NewFolders::create(&names.folder)?;
+            names.check(inputs, &source.protected)?;
+            let files = Vec::from_iter(inputs.iter().map(|tile| names.of_tile(tile)));
+            if tiles.is_some() {
+                let writer = Writer::Tiles(TileWriter::new(settings, names, &files)?.into());
+                return Ok(Self {
+                    writer,
+                    rejected: None,
+                    triangles: None,
+                    folder: Some((files, new)),
+                });
+            }
+            path.clone_from(&files[0]);
+            folder = Some((files, new));
+        }
+        let mesh = is_mesh.then_some(|| source.input.stored_mesh(file.threads));
+        let is_merged = tiles.is_some_and(|tiles| tiles.len() > 1);
+        let writer = settings.start(&path, &file.header(), mesh, is_merged)?;
+        let triangles = writer.triangles;
+        Ok(Self { writer: Writer::File(writer.into()), rejected: None, triangles, folder })
+    }
+
+    /// Whether it has a file for each tile.
+    pub(super) fn has_tiles(&self) -> bool {
+        let own = |output: &Self| matches!(output.writer, Writer::Tiles(_));
+        own(self) || self.rejected.as_deref().is_some_and(own)
+    }
+}
+
+impl Writer {
+    /// Appends points, which are of one `tile` if the output has a file for each.
+    pub fn write(
+        &mut self,
+        tile: Option<&Arc<FileHeader>>,
+        chunk: &Chunk,
+        fields: &[Column],
+        threads: Threads,
+    ) -> Result<(), Error> {
+        let file = match (self, tile) {
+            (Self::File(file), None) => file,
+            (Self::Tiles(tiles), Some(tile)) => tiles.file_of(tile, threads)?,
+            _ => {
+                let cause = "the outputs of tiles must be either all folders or all single files";
+                return Err(Error::Argument(cause.into()));
+            }
+        };
+        if !chunk.points.is_empty() {
+            threads.run(|| file.writer.write(chunk, fields))??;
+        }
+        Ok(())
+    }
+}
+
+impl TileWriter {
+    /// Refuses now what would otherwise fail after the work on other tiles.
+    fn new(settings: Settings, names: OutputNames, files: &[PathBuf]) -> Result<Self, Error> {
+        let taken = files.iter().filter(|path| path.symlink_metadata().is_ok());
+        for path in taken.chain(&files[..1]) {
+            let faces = names.has_faces.then(Vec::new);
+            CloudWriter::create(
+                path,
+                Contents { faces, ..Contents::default() },
+                settings.overwrite,
+            )?;
+        }
+        let (finished, warnings) = Default::default();
+        Ok(Self { settings, names, open: None, finished, warnings })
+    }
+
+    fn file_of(
+        &mut self,
+        tile: &Arc<FileHeader>,
+        threads: Threads,
+    ) -> Result<&mut FileWriter, Error> {
+        let open = match self.open.take_if(|open| Arc::ptr_eq(&open.0, tile)) {
+            Some(open) => open,
+            None => {
+                self.finish_open(threads)?;
+                let mesh = tile.shape.as_deref().map(|mesh| || Ok(mesh.clone()));
+                let path = self.names.of_tile(&tile.path);
+                (tile.clone(), self.settings.start(&path, tile, mesh, false)?)
+            }
+        };
+        Ok(&mut self.open.insert(open).1)
+    }
+
+    fn finish_open(&mut self, threads: Threads) -> Result<(), Error> {
+        let Some((tile, file)) = self.open.take() else { return Ok(()) };
+        let mut staged = complete(file.writer, &[&tile.unread[..], &file.lost].concat(), threads)?;
+        staged.close()?;
+        let warnings = file.warnings.into_iter().chain(std::mem::take(&mut staged.warnings));
+        self.warnings.add(&self.names.of_tile(&tile.path), warnings);
+        self.finished.append(staged);
+        Ok(())
+    }
+}
+
+impl Settings {
+    /// Starts the file for the points of `input`. The points of tiles that are merged need not fit
+    /// the scale and the types of its header.
+    fn start(
+        &self,
+        path: &Path,
+        input: &FileHeader,
+        mesh: Option<impl FnOnce() -> Result<Mesh, Error>>,
+        is_merged: bool,
+    ) -> Result<FileWriter, Error> {
+        let (scale, transform) = (self.scale, self.transform.as_ref());
+        let edits = Edits { classes: None, scale, transform };
+        let mut contents = Contents::new(&input.attributes, &self.fields);
+        contents.metadata = input.metadata.clone();
+        contents.is_partial = self.is_partial;
+        if scale.is_none() && transform.is_none() {
+            contents.is_as_read = !is_merged;
+            contents.metadata.assume_unit(self.given_unit);
         } else {
             contents.metadata.mark_moved();
             contents.metadata.scanners.iter_mut().for_each(|place| *place = edits.apply(*place));
         }
         let mut lost = Vec::new();
-        let declared = Declared { is_scaled: scale.is_some(), ..source.input.declared() };
-        if source.moved_into.is_some() {
-            contents.metadata.crs.clone_from(&source.moved_into);
+        let says = &(&input.metadata).into();
+        let declared = Declared { name: &input.path, says, is_scaled: scale.is_some(), transform };
+        if self.moved_into.is_some() {
+            contents.metadata.crs.clone_from(&self.moved_into);
         } else if let Some(crs) = contents.metadata.crs.take_if(|_| !declared.keeps_units()) {
             contents.metadata.crs =
                 scale.filter(|_| transform.is_none()).and_then(|by| scaled(&crs, by));
@@ -79,11 +258,11 @@ impl Output {
             }
         }
         let mut warnings = Vec::new();
-        if source.input.is_mesh()? {
+        if let Some(read) = mesh {
             if contents.is_partial {
                 lost.push("the faces, since only some of the vertices are kept".into());
             } else {
-                let mut mesh = source.input.stored_mesh(file.threads)?;
+                let mut mesh = read()?;
                 // In a mirror the corners run the other way, and the outside must stay outside.
                 if transform.is_some_and(Transform::mirrors) {
                     mesh.faces.iter_mut().for_each(|face| face.swap(1, 2));
@@ -93,11 +272,11 @@ impl Output {
                 warnings = mesh.warnings;
             }
         }
-        warnings.extend(stale_warning(path, &contents.attributes, fields, edits));
+        warnings.extend(stale_warning(path, &contents.attributes, &self.fields, edits));
         let triangles = contents.faces.as_ref().map(|faces| faces.len() as u64);
-        let writer = CloudWriter::create(path, contents, overwrite)?;
+        let writer = CloudWriter::create(path, contents, self.overwrite)?;
         let triangles = triangles.filter(|_| writer.has_faces());
-        Ok(Self { writer, rejected: None, triangles, lost, warnings })
+        Ok(FileWriter { writer, triangles, lost, warnings })
     }
 }
 

@@ -1,16 +1,18 @@
 //! The points that a task works on. Those of a file are read, chosen by class, scaled and moved.
 //! An output gets them so, and the task gets them in the unit of measuring.
 
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use nearfield_core::runtime::shortage::Shortage;
+use nearfield_io::tiles::Tiles;
 use nearfield_io::{Attribute, Chunk, Crs, ScalarType};
 
 use super::input::Data;
 use super::{Frame, Input, Pipeline, Scanners};
 use crate::base::{Error, Points, Vec3, bounds_of, progress};
 use crate::files::model::{check_model_options, read_shape};
-use crate::files::{Extent, OpenFile, Stretch, Unit, withheld};
+use crate::files::{Extent, FileHeader, OpenFile, Stretch, TileChecks, Unit, withheld};
 use crate::scan::Hint;
 use crate::scan::sample::PlaceSample;
 
@@ -20,6 +22,8 @@ pub struct Batch {
     pub(super) chunk: Chunk,
     /// As they are measured, if that differs.
     measured: Option<Vec<[f64; 3]>>,
+    /// If each tile has an output: that of these points, whose own attributes the chunk then has.
+    pub(super) tile: Option<Arc<FileHeader>>,
 }
 
 impl Batch {
@@ -56,16 +60,22 @@ pub struct PointSource<'a> {
     pub moved_into: Option<Crs>,
     /// The unit that the user gives it, if it declares none.
     pub(super) given_unit: Option<Unit>,
+    /// All the files that the task reads, which no output in a folder may replace.
+    pub(super) protected: Vec<PathBuf>,
+    /// `None` if no tile may be left out.
+    tile_checks: Option<TileChecks>,
 }
 
 impl Pipeline {
     pub(crate) fn source<'a>(&self, input: &Input<'a>) -> Result<PointSource<'a>, Error> {
         let mut input = input.clone();
         input.edits.scale.map(check_scale).transpose()?;
+        let tile_checks = (!input.is_reference()).then(|| self.tile_checks.clone());
         let mut file = None;
         if let Data::File(path) = input.data {
             check_model_options(path, &input.model)?;
-            let mut opened = OpenFile::open(path, &input.text, self.threads())?;
+            let skipping = tile_checks.as_ref().and_then(TileChecks::skipping);
+            let mut opened = OpenFile::open_with(path, &input.text, self.threads(), skipping)?;
             if opened.needs_shape(&input.model) {
                 opened.shape = Some(self.meshed(&input)?);
             }
@@ -98,6 +108,8 @@ impl Pipeline {
             is_filtered: false,
             moved_into: None,
             given_unit: self.units.unit,
+            protected: self.inputs.iter().flat_map(|input| input.files()).cloned().collect(),
+            tile_checks,
         })
     }
 
@@ -144,8 +156,10 @@ impl Pipeline {
             self.warn_of_reading(model.warnings.clone());
             self.note_tessellation(source.input.magnified(model.tessellation));
         }
+        let has_only_failed = |tiles: &Tiles| self.tile_checks.have_failed(tiles.paths());
         let cause = match source.other_classes {
             _ if source.extent.finite + source.extent.skipped > 0 => return Ok(()),
+            0 if file.reader.tiles().is_some_and(has_only_failed) => "no tile can be read".into(),
             0 if source.may_be_empty => return Ok(()),
             0 => "the cloud has no point".into(),
             count => format!("none of its {count} points is of a chosen class"),
@@ -236,6 +250,16 @@ impl PointSource<'_> {
         self.file.as_deref().ok_or_else(|| Error::Argument(cause.into()))
     }
 
+    /// From here on, each batch is of one tile and has that tile's own attributes.
+    pub(super) fn keep_tiles_apart(&mut self) {
+        let Some(file) = &mut self.file else { return };
+        if let Some(reader) = file.tile_reader() {
+            reader.apart = Some(self.input.model.clone());
+            reader.skipping = self.tile_checks.as_ref().and_then(TileChecks::skipping);
+            file.shape = None;
+        }
+    }
+
     /// The parts of a file that were not read, and that no output has.
     pub(super) fn unread(&self) -> &[String] {
         self.file().map_or(&[], |file| file.reader.unread())
@@ -265,6 +289,7 @@ impl PointSource<'_> {
     pub fn read(&mut self, max_points: usize) -> Result<Option<Batch>, Error> {
         let Some(file) = &mut self.file else { return Ok(None) };
         let Some(mut chunk) = file.read(max_points)? else { return Ok(None) };
+        let mut own = file.tile_reader().and_then(|reader| reader.own.take());
         let edits = self.input.edits;
         if let Some((classes, column)) = edits.classes.zip(self.class_column) {
             let is_chosen = |class: f64| classes.iter().any(|&chosen| f64::from(chosen) == class);
@@ -272,14 +297,10 @@ impl PointSource<'_> {
             let keep: Vec<_> =
                 rows.map(|row| chunk.columns[column].number(row).is_some_and(is_chosen)).collect();
             chunk.retain(&keep);
+            own.iter_mut().for_each(|(_, chunk)| chunk.retain(&keep));
             self.other_classes += (keep.len() - chunk.points.len()) as u64;
         }
-        if let Some(factor) = edits.scale.filter(|&factor| factor != 1.0) {
-            chunk.points.as_flattened_mut().iter_mut().for_each(|value| *value *= factor);
-        }
-        if let Some(transform) = edits.transform {
-            transform.apply_to_chunk(&mut chunk, file.reader.attributes());
-        }
+        edits.apply_to_chunk(&mut chunk, file.reader.attributes());
         if let Some((column, scans)) = self.scan_column.zip(self.scans.as_mut()) {
             let scan = |row| chunk.columns[column].number(row).map_or(u32::MAX, |scan| scan as u32);
             scans.extend((0..chunk.points.len()).map(scan));
@@ -292,11 +313,15 @@ impl PointSource<'_> {
             flags.into_iter().for_each(|flags| withheld::blank(&mut points, flags));
             points
         });
-        let batch = Batch { chunk, measured };
+        let mut batch = Batch { chunk, measured, tile: None };
         self.extent.add(batch.points());
         if let Some(mut sample) = self.sample.take() {
             sample.add(batch.points().into(), |row| self.hint(&batch, row));
             self.sample = Some(sample);
+        }
+        if let Some((tile, mut chunk)) = own {
+            edits.apply_to_chunk(&mut chunk, &tile.attributes);
+            (batch.tile, batch.chunk) = (Some(tile), chunk);
         }
         Ok(Some(batch))
     }

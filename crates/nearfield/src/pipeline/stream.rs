@@ -8,8 +8,9 @@ use std::thread::{self, Scope, ScopedJoinHandle};
 use std::time::Duration;
 
 use nearfield_core::runtime::threads::{self, Threads};
-use nearfield_io::{Chunk, CloudWriter, Column, ErrorKind, Staged};
+use nearfield_io::{CloudWriter, Column, ErrorKind, Staged};
 
+use super::output::Writer;
 use super::source::Batch;
 use super::{Output, Pipeline, PointSource};
 use crate::base::memory::within_memory;
@@ -31,8 +32,8 @@ pub struct Stream<'a> {
     pub pipeline: &'a mut Pipeline,
     pub chunks: Chunks,
     upstream: Upstream<'a>,
-    encoder: Option<SyncSender<(Chunk, Vec<Column>)>>,
-    rejected: Option<&'a mut CloudWriter>,
+    encoder: Option<SyncSender<(Batch, Vec<Column>)>>,
+    rejected: Option<&'a mut Writer>,
     /// The share of the file that has been worked on.
     share: f64,
 }
@@ -58,7 +59,7 @@ impl Stream<'_> {
                 }
                 Ok(device)
             })?;
-            if !self.send(batch.chunk, fields) {
+            if !self.send(batch, fields) {
                 break;
             }
         }
@@ -76,21 +77,21 @@ impl Stream<'_> {
         &mut self,
         mut work: impl FnMut(Points<'_>) -> Result<(Vec<bool>, Device), Error>,
     ) -> Result<(), Error> {
-        while let Some((batch, share)) = self.receive()? {
+        while let Some((mut batch, share)) = self.receive()? {
             let mut keep = Vec::new();
             self.in_parts(batch.points(), share, |points| {
                 let (kept, device) = work(points)?;
                 keep.extend(kept);
                 Ok(device)
             })?;
-            let mut chunk = batch.chunk;
-            if let Some(rejected) = self.rejected.as_mut().filter(|_| keep.contains(&false)) {
-                let mut others = chunk.clone();
+            let is_due = keep.contains(&false) || batch.tile.is_some();
+            if let Some(rejected) = self.rejected.as_mut().filter(|_| is_due) {
+                let mut others = batch.chunk.clone();
                 others.retain(&keep.iter().map(|kept| !kept).collect::<Vec<_>>());
-                self.pipeline.threads().run(|| rejected.write(&others, &[]))??;
+                rejected.write(batch.tile.as_ref(), &others, &[], self.pipeline.threads())?;
             }
-            chunk.retain(&keep);
-            if !self.send(chunk, Vec::new()) {
+            batch.chunk.retain(&keep);
+            if !self.send(batch, Vec::new()) {
                 break;
             }
         }
@@ -127,9 +128,8 @@ impl Stream<'_> {
     }
 
     /// False if the encoder has hung up. It does so only on an error, which `stream` then returns.
-    fn send(&self, chunk: Chunk, fields: Vec<Column>) -> bool {
-        chunk.points.is_empty()
-            || self.encoder.as_ref().is_none_or(|encoder| encoder.send((chunk, fields)).is_ok())
+    fn send(&self, batch: Batch, fields: Vec<Column>) -> bool {
+        self.encoder.as_ref().is_none_or(|encoder| encoder.send((batch, fields)).is_ok())
     }
 }
 
@@ -144,6 +144,11 @@ impl Pipeline {
     ) -> Result<T, Error> {
         let threads = self.threads();
         let input = source.input.clone();
+        if output.as_ref().is_some_and(Output::has_tiles) {
+            source.keep_tiles_apart();
+        }
+        let tile_reader = source.file.as_mut().and_then(|file| file.tile_reader());
+        let stop = tile_reader.map(|reader| reader.stop.clone()).unwrap_or_default();
         let done = thread::scope(|scope| {
             let (upstream, decoder) = if source.file.is_some() {
                 let (sender, decoded) = sync_channel(0);
@@ -169,12 +174,13 @@ impl Pipeline {
             let done = task(&mut stream);
             // This hangs up on both threads.
             drop(stream);
+            stop.store(done.is_err(), Relaxed);
             let [decoded, encoded] = [decoder, encoder].map(|stage| stage.map_or(Ok(()), join));
             done.and_then(|done| decoded.and(encoded).map(|()| done))
         })?;
         self.close(source)?;
         if let Some(output) = output {
-            self.stage_points(output, source);
+            self.stage_points(output, source)?;
         }
         Ok(done)
     }
@@ -188,12 +194,12 @@ fn decode(source: &mut PointSource<'_>, task: SyncSender<(Batch, f64)>) -> Resul
 }
 
 fn encode(
-    worked: Receiver<(Chunk, Vec<Column>)>,
-    writer: &mut CloudWriter,
+    worked: Receiver<(Batch, Vec<Column>)>,
+    writer: &mut Writer,
     threads: Threads,
 ) -> Result<(), Error> {
-    for (chunk, fields) in worked {
-        threads.run(|| writer.write(&chunk, &fields))??;
+    for (batch, fields) in worked {
+        writer.write(batch.tile.as_ref(), &batch.chunk, &fields, threads)?;
     }
     Ok(())
 }

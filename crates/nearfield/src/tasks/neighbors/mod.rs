@@ -129,6 +129,9 @@ impl NeighborsJob {
             "exclude_self is for a cloud that searches itself, and cannot go with queries"
         );
         let mut cloud = Input::file(&self.cloud).text(&self.text);
+        if self.queries.is_some() {
+            cloud = cloud.called("Reference", "the cloud");
+        }
         let mut file =
             self.queries.as_deref().map(|path| Input::file(path).text(&self.second_text));
         pipeline.declare_measured([&mut cloud].into_iter().chain(&mut file))?;
