@@ -63,7 +63,7 @@ pub fn read_mesh_with(path: &Path, options: &ModelOptions) -> Result<Mesh, Error
     Ok(mesh)
 }
 
-pub(crate) fn with_format<T>(
+fn with_format<T>(
     held: &HeldInput,
     options: &TextOptions,
     read: impl FnOnce(&'static ReadFormat, Input) -> Result<T>,

@@ -3,13 +3,18 @@
 use nearfield_core::runtime::shortage::grow;
 
 use super::{Tiles, unpacked_name};
-use crate::{Error, Fault, Mesh, ModelOptions, Part, read_mesh_with};
+use crate::{Error, Fault, Mesh, ModelOptions, Part, raster, read_mesh_with};
 
 impl Tiles {
     /// The vertices and the faces of all the tiles, in their order. A tile with no parts is one part.
+    /// Rasters become one mosaic, which has faces between the tiles too.
     pub(crate) fn read_mesh(&self, options: &ModelOptions) -> Result<Mesh, Error> {
         if let [only] = self.paths() {
             return read_mesh_with(only, options);
+        }
+        if let Some(mut mosaic) = raster::mosaic_mesh(self.name())? {
+            mosaic.warnings.extend_from_slice(self.warnings());
+            return options.select(mosaic).map_err(|fault| fault.in_file(self.name()));
         }
         let crs = self.merged(&Default::default())?.metadata.crs.clone();
         let mut all = Mesh { crs, warnings: self.warnings().into(), ..Mesh::default() };

@@ -77,7 +77,7 @@ impl Reader {
     fn is_model(&self) -> bool {
         match self {
             Self::File(reader) => is_model(reader.format()),
-            Self::Tiles(reader) => reader.merged.formats.iter().all(|format| is_model(format)),
+            Self::Tiles(reader) => reader.is_meshed_whole,
         }
     }
 }

@@ -10,7 +10,7 @@ use super::{Frame, Scanners};
 use crate::base::{Error, Points, Threads, memory};
 use crate::files::model::read_shape;
 use crate::files::{
-    Declaration, Declared, Stretch, TextOptions, Transform, further_model, further_text,
+    Declaration, Declared, OpenFile, Stretch, TextOptions, Transform, further_model, further_text,
 };
 use crate::index::Reference;
 
@@ -259,6 +259,23 @@ impl<'a> Input<'a> {
         stretch.apply_to_all(&mut points);
         self.stretched = Some(points.into());
         Ok(())
+    }
+
+    /// Gives its open file the mesh, if the points depend on that and it has none yet.
+    pub(super) fn give_shape(&self, file: &mut OpenFile) -> Result<(), Error> {
+        if file.shape.is_none() && file.needs_shape(&self.model) {
+            file.shape = Some(self.shared_mesh(file.threads)?);
+        }
+        Ok(())
+    }
+
+    /// As [`stored_mesh`](Self::stored_mesh), but kept for the rest of the task.
+    pub(super) fn shared_mesh(&self, threads: Threads) -> Result<Arc<nearfield_io::Mesh>, Error> {
+        if let Some(model) = self.meshed.get() {
+            return Ok(model.clone());
+        }
+        let model = read_shape(self.name(), &self.model, threads)?;
+        Ok(self.meshed.get_or_init(|| model.into()).clone())
     }
 
     /// The mesh of a file in its stored coordinates. A model that has been meshed is not read again.

@@ -141,6 +141,9 @@ impl Output {
             path.clone_from(&files[0]);
             folder = Some((files, new));
         }
+        if file.needs_shape(&source.input.model) {
+            source.input.shared_mesh(file.threads)?;
+        }
         let mesh = is_mesh.then_some(|| source.input.stored_mesh(file.threads));
         let is_merged = tiles.is_some_and(|tiles| tiles.len() > 1);
         let writer = settings.start(&path, &file.header(), mesh, is_merged)?;

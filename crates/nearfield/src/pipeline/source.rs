@@ -11,7 +11,7 @@ use nearfield_io::{Attribute, Chunk, Crs, ScalarType};
 use super::input::Data;
 use super::{Frame, Input, Pipeline, Scanners};
 use crate::base::{Error, Points, Vec3, bounds_of, progress};
-use crate::files::model::{check_model_options, read_shape};
+use crate::files::model::check_model_options;
 use crate::files::{Extent, FileHeader, OpenFile, Stretch, TileChecks, Unit, withheld};
 use crate::scan::Hint;
 use crate::scan::sample::PlaceSample;
@@ -76,8 +76,8 @@ impl Pipeline {
             check_model_options(path, &input.model)?;
             let skipping = tile_checks.as_ref().and_then(TileChecks::skipping);
             let mut opened = OpenFile::open_with(path, &input.text, self.threads(), skipping)?;
-            if opened.needs_shape(&input.model) {
-                opened.shape = Some(self.meshed(&input)?);
+            if opened.reader.tiles().is_none() {
+                input.give_shape(&mut opened)?;
             }
             input.declaration = opened.reader.metadata().into();
             file = Some(Box::new(opened));
@@ -111,14 +111,6 @@ impl Pipeline {
             protected: self.inputs.iter().flat_map(|input| input.files()).cloned().collect(),
             tile_checks,
         })
-    }
-
-    fn meshed(&self, input: &Input<'_>) -> Result<Arc<nearfield_io::Mesh>, Error> {
-        if let Some(model) = input.meshed.get() {
-            return Ok(model.clone());
-        }
-        let model = read_shape(input.name(), &input.model, self.threads())?;
-        Ok(input.meshed.get_or_init(|| model.into()).clone())
     }
 
     /// Hands all the points to `take` on this thread, and closes the source.
@@ -250,14 +242,16 @@ impl PointSource<'_> {
         self.file.as_deref().ok_or_else(|| Error::Argument(cause.into()))
     }
 
-    /// From here on, each batch is of one tile and has that tile's own attributes.
-    pub(super) fn keep_tiles_apart(&mut self) {
-        let Some(file) = &mut self.file else { return };
-        if let Some(reader) = file.tile_reader() {
+    /// Readies tiles for a pass. If they are `apart`, each batch is of one tile and has that tile's
+    /// own attributes. Only otherwise are models meshed as one.
+    pub(super) fn start_tiles(&mut self, apart: bool) -> Result<(), Error> {
+        let Some(file) = &mut self.file else { return Ok(()) };
+        if let Some(reader) = file.tile_reader().filter(|reader| apart || reader.apart.is_some()) {
             reader.apart = Some(self.input.model.clone());
             reader.skipping = self.tile_checks.as_ref().and_then(TileChecks::skipping);
-            file.shape = None;
+            return Ok(());
         }
+        self.input.give_shape(file)
     }
 
     /// The parts of a file that were not read, and that no output has.
@@ -287,6 +281,7 @@ impl PointSource<'_> {
 
     /// The next chunk of a file. It is empty if none of its points is of a chosen class.
     pub fn read(&mut self, max_points: usize) -> Result<Option<Batch>, Error> {
+        self.start_tiles(false)?;
         let Some(file) = &mut self.file else { return Ok(None) };
         let Some(mut chunk) = file.read(max_points)? else { return Ok(None) };
         let mut own = file.tile_reader().and_then(|reader| reader.own.take());

@@ -144,9 +144,7 @@ impl Pipeline {
     ) -> Result<T, Error> {
         let threads = self.threads();
         let input = source.input.clone();
-        if output.as_ref().is_some_and(Output::has_tiles) {
-            source.keep_tiles_apart();
-        }
+        source.start_tiles(output.as_ref().is_some_and(Output::has_tiles))?;
         let tile_reader = source.file.as_mut().and_then(|file| file.tile_reader());
         let stop = tile_reader.map(|reader| reader.stop.clone()).unwrap_or_default();
         let done = thread::scope(|scope| {

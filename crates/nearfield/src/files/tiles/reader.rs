@@ -5,12 +5,13 @@ use std::path::Path;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
+use nearfield_io::raster::is_raster;
 use nearfield_io::tiles::{Merged, Tiles};
 use nearfield_io::{Chunk, Kind, ModelOptions, TextOptions};
 
 use super::{Skipping, TileWarnings};
 use crate::base::{Error, Threads, progress};
-use crate::files::model::read_shape;
+use crate::files::model::{is_model, read_shape};
 use crate::files::{FileHeader, OpenFile};
 
 /// A tile of up to so many chunks is kept in memory while it is checked. A larger one is read twice.
@@ -19,6 +20,8 @@ const MAX_KEPT_CHUNKS: usize = 5;
 pub struct TileReader {
     pub tiles: Tiles,
     pub merged: Arc<Merged>,
+    /// Whether the vertices of the whole exist only once it is meshed, as those of a mosaic do.
+    pub is_meshed_whole: bool,
     /// Without it, a tile that fails is an error.
     pub skipping: Option<Skipping>,
     /// How a mesh is read, if each tile has an output of its own. No chunk then spans two tiles, and
@@ -84,6 +87,8 @@ impl OpenTile {
 impl TileReader {
     pub fn new(tiles: Tiles, text: &TextOptions, threads: Threads) -> Result<Self, Error> {
         let merged = threads.run(|| tiles.merged(text))??;
+        let is_meshed_whole = merged.formats.iter().all(|format| is_model(format))
+            || (tiles.kind()? == Kind::Mesh && is_raster(tiles.name()));
         let mut starts = vec![0];
         for path in tiles.paths() {
             starts
@@ -93,6 +98,7 @@ impl TileReader {
         warnings.add(tiles.name(), tiles.warnings().iter().cloned());
         Ok(Self {
             unread: merged.lost.clone(),
+            is_meshed_whole,
             tiles,
             merged,
             skipping: None,
