@@ -29,6 +29,7 @@ from ._parts import Part
 from ._picture import Picture, render
 from ._reading import read, read_chunks
 from ._results import Closest, Feature, MeshDescription, Nearest, RayHits, Within
+from ._tiles import TileError
 from ._writing import write
 from .field._grid import marching_cubes
 
@@ -62,6 +63,7 @@ __all__ = [
     "RayHits",
     "Statistics",
     "Thickness",
+    "TileError",
     "Within",
     "__version__",
     "align",

@@ -6,11 +6,9 @@ import subprocess
 import sys
 import warnings
 
+import nearfield as nf
 import numpy as np
 import pytest
-
-import nearfield as nf
-from nearfield._tiles import TileError
 
 ORIGIN = np.array([500_000.0, 5_400_000.0, 300.0])
 CRS = "EPSG:25832"
@@ -90,14 +88,14 @@ def test_statistics_are_those_of_the_merged_file(site):
 
 
 def test_each_tile_has_its_output(site):
-    command("distance tiles plane.ply -o out/ --report page.html")
+    command("distance tiles plane.ply -o out/ --report out/page.html")
     command("distance tiles plane.ply -o deep/other/*_far.ply")
     command("distance tiles/b.laz plane.ply -o alone/")
-    assert sorted(os.listdir("out")) == ["a.laz", "b.laz", "c.laz"]
+    assert sorted(os.listdir("out")) == ["a.laz", "b.laz", "c.laz", "page.html"]
     assert (site / "out/b.laz").read_bytes() == (site / "alone/b.laz").read_bytes()
     for name in "abc":
         tile = nf.read(f"tiles/{name}.laz")
-        assert f"{name}.laz" in (site / "page.html").read_text()
+        assert f"{name}.laz" in (site / "out/page.html").read_text()
         for written in (nf.read(f"out/{name}.laz"), nf.read(f"deep/other/{name}_far.ply")):
             assert np.array_equal(written.points, tile.points) and written.crs == tile.crs
             assert attribute(written, DISTANCES) == pytest.approx(tile.points[:, 2] - 300)
@@ -119,6 +117,8 @@ def test_a_tile_with_nothing_left_has_an_empty_output(site):
     sizes = [[len(nf.read(f"{to}/{name}.laz").points) for name in "abc"] for to in ("near", "far")]
     a, b, c = (len(nf.read(f"tiles/{name}.laz").points) for name in "abc")
     assert sizes == [[a, 0, 0], [0, b, c]]
+    command("filter tiles --reference tiles/a.laz --within 0 -o again/*.csv --rejected far.laz")
+    assert [len(nf.read(path).points) for path in ("again", "far.laz")] == [a, b + c]
 
 
 def test_references_and_epochs(site):
@@ -186,17 +186,17 @@ def test_python_raises_with_the_result_of_the_others(site):
     assert np.array_equal(nf.read(paths).points, np.concatenate(points))
     assert [len(chunk.points) for chunk in nf.read_chunks(paths, 1300)] == [1300, 1300, 400]
     cut_short(paths[2])
-    with pytest.raises(TileError, match=r"b\.laz") as raised:
+    with pytest.raises(nf.TileError, match=r"b\.laz") as raised:
         nf.distance(paths, "plane.ply")
     assert list(raised.value.failed) == [str(paths[2])]
     assert raised.value.result.distance == pytest.approx(np.concatenate(points[:2])[:, 2] - 300)
-    with pytest.raises(TileError) as raised:
+    with pytest.raises(nf.TileError) as raised:
         nf.read(paths)
     assert np.array_equal(raised.value.result.points, np.concatenate(points[:2]))
     for call in (lambda: list(nf.read_chunks(paths)), lambda: nf.distance("all.ply", paths)):
         with pytest.raises(ValueError, match=r"b\.laz") as raised:
             call()
-        assert not isinstance(raised.value, TileError)
+        assert not isinstance(raised.value, nf.TileError)
 
 
 def test_nothing_is_written_over(site):

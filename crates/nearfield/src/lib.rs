@@ -110,7 +110,7 @@ mod with_files {
     pub use crate::files::{
         Declaration, Declared, Stretch, further_model, hold, withheld::marks_withheld,
     };
-    pub use crate::files::{Polygon, Tiles, Transform};
+    pub use crate::files::{FailedTile, Polygon, Tiles, Transform};
     pub use crate::files::{Unit, UnitOptions, Units};
     pub use crate::tasks::align::AlignJob;
     pub use crate::tasks::change::ChangeJob;

@@ -60,16 +60,31 @@ pub struct Gathered {
     paths: Vec<(String, PathBuf)>,
     /// Their paths hold while they live.
     _lists: Vec<Tiles>,
+    /// The folder of the output, if it was made here.
+    folder: Option<PathBuf>,
+}
+
+impl Drop for Gathered {
+    fn drop(&mut self) {
+        // This fails unless the command has left it empty.
+        let _ = self.folder.as_ref().map(std::fs::remove_dir);
+    }
 }
 
 impl Gathered {
     /// From what the widened `command` has matched.
     pub fn new(command: &Command, matches: &ArgMatches) -> Result<Self, Failure> {
-        let values =
-            |id: &str| Vec::from_iter(matches.get_raw(id).into_iter().flatten().map(PathBuf::from));
+        let values = |id: &str| {
+            Vec::from_iter(
+                matches.try_get_raw(id).into_iter().flatten().flatten().map(PathBuf::from),
+            )
+        };
         let mut gathered = Self::default();
         for flag in command.get_arguments().filter(|flag| is_repeated(flag)) {
             gathered.add(flag.get_id().as_str(), values(flag.get_id().as_str()))?;
+        }
+        if let ([output], [report]) = (&values("output")[..], &values("report")[..]) {
+            gathered.make_folder(output, report);
         }
         let ids = Vec::from_iter(command.get_positionals().map(|own| own.get_id().as_str()));
         let [first, .., MORE] = ids[..] else { return Ok(gathered) };
@@ -96,6 +111,15 @@ impl Gathered {
         }
         gathered.add(first, files)?;
         Ok(gathered)
+    }
+
+    /// A report is started before the output, so a folder that is to hold both must be there.
+    fn make_folder(&mut self, output: &Path, report: &Path) {
+        let is_pattern =
+            output.file_name().is_some_and(|name| name.to_string_lossy().contains('*'));
+        let folder = if is_pattern { output.parent() } else { Some(output) };
+        let is_new = |folder: &&Path| std::fs::create_dir(folder).is_ok();
+        self.folder = folder.filter(|_| folder == report.parent()).filter(is_new).map(Into::into);
     }
 
     fn add(&mut self, id: &str, files: Vec<PathBuf>) -> Result<(), Failure> {
@@ -149,7 +173,9 @@ fn check_reference(clouds: &[PathBuf], reference: &Path) -> Result<(), Failure> 
     let (first, previous) = (&clouds[0], &clouds[clouds.len() - 1]);
     let is_alike =
         |own: &Path| own.parent() == reference.parent() && own.extension() == reference.extension();
-    match !is_alike(first) && is_alike(previous) && may_follow(previous, reference) {
+    let series = |own: &Path| own.to_string_lossy().replace(|c: char| c.is_ascii_digit(), "");
+    let is_tile = series(previous) == series(reference) || (is_alike(previous) && !is_alike(first));
+    match is_tile && may_follow(previous, reference) {
         true => Err(Failure::Usage(format!(
             "only the last file, '{}', would be the reference, though '{}' looks like another tile \
              of it; give the reference as a folder, or as a pattern in quotes",

@@ -135,7 +135,11 @@ pub fn output_name(tile: &Path, has_faces: bool) -> [std::ffi::OsString; 2] {
     let name = unpacked_name(tile);
     let is_written = formats::for_output(name, has_faces).is_ok();
     let extension = name.extension().filter(|_| is_written).unwrap_or("ply".as_ref());
-    [name.file_stem().unwrap_or_default().into(), extension.into()]
+    // An output has no octree, so it is not called COPC.
+    let stem = Path::new(name.file_stem().unwrap_or_default());
+    let stem =
+        if formats::extension_of(stem) == "copc" { stem.with_extension("") } else { stem.into() };
+    [stem.into(), extension.into()]
 }
 
 /// The name of a file, without `.gz`.

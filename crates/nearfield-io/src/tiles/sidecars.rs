@@ -85,7 +85,10 @@ pub(super) fn sort_out(
     entries: &[Entry],
 ) -> Result<(Vec<PathBuf>, Vec<String>), Error> {
     let may_be_tile = |entry: &&Entry| {
-        !is_sidecar(&entry.path) && (entry.is_chosen || is_common(&entry.path) || formats::is_read(&extension(&entry.path)))
+        !is_sidecar(&entry.path)
+            && (entry.is_chosen
+                || is_common(&entry.path)
+                || formats::is_read(&extension(&entry.path)))
     };
     let mut tiles = Vec::from_iter(entries.iter().filter(may_be_tile));
     let is_doubtful = |entry: &Entry| !entry.is_chosen && is_common(&entry.path);

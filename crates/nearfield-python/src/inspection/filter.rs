@@ -22,5 +22,7 @@ fn filter<'py>(call: &Call<'py>) -> Found<'py> {
         call.options::<FilterOptions>()?.outliers(outliers).index_options(call.index_options()?);
     let cloud = call.input(0)?;
     let reference = call.optional_input(1)?;
-    call.run(|pipeline| front_end::filter(pipeline, cloud, reference, &options, &Default::default()))
+    call.run(|pipeline| {
+        front_end::filter(pipeline, cloud, reference, &options, &Default::default())
+    })
 }

@@ -4,9 +4,10 @@
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use nearfield_io::{Attribute, Chunk, CloudWriter, Column, Contents, Mesh, Staged};
+use nearfield_io::{Attribute, CloudWriter, Column, Contents, Mesh, Staged};
 
 use super::folder::{NewFolders, OutputNames};
+use super::source::Batch;
 use super::stream::complete;
 use super::{Edits, Pipeline, PointSource};
 use crate::base::{Error, Threads};
@@ -79,6 +80,16 @@ impl Pipeline {
         }
         if let Some((files, new)) = output.folder.take() {
             self.claim_in_folder(&files, new)?;
+            let tiles = source.file()?.reader.tiles().map_or(&[][..], |tiles| tiles.paths());
+            for (tile, file) in tiles.iter().zip(&files) {
+                let is_stale = self.tile_checks.has_failed(tile) && file.exists();
+                self.warn(is_stale.then(|| {
+                    format!(
+                        "{} is that of an earlier run, as its tile cannot be read",
+                        file.display()
+                    )
+                }));
+            }
         }
         let threads = self.threads();
         match output.writer {
@@ -159,20 +170,17 @@ impl Output {
 }
 
 impl Writer {
-    /// Appends points, which are of one `tile` if the output has a file for each.
     pub fn write(
         &mut self,
-        tile: Option<&Arc<FileHeader>>,
-        chunk: &Chunk,
+        batch: &Batch,
         fields: &[Column],
         threads: Threads,
     ) -> Result<(), Error> {
-        let file = match (self, tile) {
-            (Self::File(file), None) => file,
-            (Self::Tiles(tiles), Some(tile)) => tiles.file_of(tile, threads)?,
-            _ => {
-                let cause = "the outputs of tiles must be either all folders or all single files";
-                return Err(Error::Argument(cause.into()));
+        let (file, chunk) = match self {
+            Self::File(file) => (&mut **file, &batch.chunk),
+            Self::Tiles(tiles) => {
+                let (tile, chunk) = batch.own.as_ref().expect("the stream keeps the tiles apart");
+                (tiles.file_of(tile, threads)?, chunk)
             }
         };
         if !chunk.points.is_empty() {

@@ -17,19 +17,27 @@ use crate::scan::Hint;
 use crate::scan::sample::PlaceSample;
 
 /// Consecutive points of a file.
+#[derive(Clone)]
 pub struct Batch {
     /// As an output gets them.
     pub(super) chunk: Chunk,
     /// As they are measured, if that differs.
     measured: Option<Vec<[f64; 3]>>,
-    /// If each tile has an output: that of these points, whose own attributes the chunk then has.
-    pub(super) tile: Option<Arc<FileHeader>>,
+    /// If each tile has an output: the tile of these points, and they with its own attributes.
+    pub(super) own: Option<(Arc<FileHeader>, Chunk)>,
 }
 
 impl Batch {
     /// In the unit of measuring, with NaN for those that are withheld.
     pub fn points(&self) -> &[[f64; 3]] {
         self.measured.as_ref().unwrap_or(&self.chunk.points)
+    }
+
+    /// Keeps the marked rows for an output.
+    pub(super) fn retain(&mut self, keep: &[bool]) {
+        self.chunk.retain(keep);
+        self.own.iter_mut().for_each(|(_, chunk)| chunk.retain(keep));
+        self.measured = None;
     }
 }
 
@@ -148,7 +156,8 @@ impl Pipeline {
             self.warn_of_reading(model.warnings.clone());
             self.note_tessellation(source.input.magnified(model.tessellation));
         }
-        let has_only_failed = |tiles: &Tiles| self.tile_checks.have_failed(tiles.paths());
+        let has_only_failed =
+            |tiles: &Tiles| tiles.paths().iter().all(|tile| self.tile_checks.has_failed(tile));
         let cause = match source.other_classes {
             _ if source.extent.finite + source.extent.skipped > 0 => return Ok(()),
             0 if file.reader.tiles().is_some_and(has_only_failed) => "no tile can be read".into(),
@@ -246,12 +255,15 @@ impl PointSource<'_> {
     /// own attributes. Only otherwise are models meshed as one.
     pub(super) fn start_tiles(&mut self, apart: bool) -> Result<(), Error> {
         let Some(file) = &mut self.file else { return Ok(()) };
-        if let Some(reader) = file.tile_reader().filter(|reader| apart || reader.apart.is_some()) {
-            reader.apart = Some(self.input.model.clone());
-            reader.skipping = self.tile_checks.as_ref().and_then(TileChecks::skipping);
-            return Ok(());
+        match file.tile_reader() {
+            Some(reader) if reader.apart.is_some() => {}
+            Some(reader) if apart => {
+                reader.apart = Some(self.input.model.clone());
+                reader.skipping = self.tile_checks.as_ref().and_then(TileChecks::skipping);
+            }
+            _ => self.input.give_shape(file)?,
         }
-        self.input.give_shape(file)
+        Ok(())
     }
 
     /// The parts of a file that were not read, and that no output has.
@@ -296,6 +308,7 @@ impl PointSource<'_> {
             self.other_classes += (keep.len() - chunk.points.len()) as u64;
         }
         edits.apply_to_chunk(&mut chunk, file.reader.attributes());
+        own.iter_mut().for_each(|(tile, chunk)| edits.apply_to_chunk(chunk, &tile.attributes));
         if let Some((column, scans)) = self.scan_column.zip(self.scans.as_mut()) {
             let scan = |row| chunk.columns[column].number(row).map_or(u32::MAX, |scan| scan as u32);
             scans.extend((0..chunk.points.len()).map(scan));
@@ -308,15 +321,11 @@ impl PointSource<'_> {
             flags.into_iter().for_each(|flags| withheld::blank(&mut points, flags));
             points
         });
-        let mut batch = Batch { chunk, measured, tile: None };
+        let batch = Batch { chunk, measured, own };
         self.extent.add(batch.points());
         if let Some(mut sample) = self.sample.take() {
             sample.add(batch.points().into(), |row| self.hint(&batch, row));
             self.sample = Some(sample);
-        }
-        if let Some((tile, mut chunk)) = own {
-            edits.apply_to_chunk(&mut chunk, &tile.attributes);
-            (batch.tile, batch.chunk) = (Some(tile), chunk);
         }
         Ok(Some(batch))
     }

@@ -84,13 +84,13 @@ impl Stream<'_> {
                 keep.extend(kept);
                 Ok(device)
             })?;
-            let is_due = keep.contains(&false) || batch.tile.is_some();
+            let is_due = keep.contains(&false) || batch.own.is_some();
             if let Some(rejected) = self.rejected.as_mut().filter(|_| is_due) {
-                let mut others = batch.chunk.clone();
+                let mut others = batch.clone();
                 others.retain(&keep.iter().map(|kept| !kept).collect::<Vec<_>>());
-                rejected.write(batch.tile.as_ref(), &others, &[], self.pipeline.threads())?;
+                rejected.write(&others, &[], self.pipeline.threads())?;
             }
-            batch.chunk.retain(&keep);
+            batch.retain(&keep);
             if !self.send(batch, Vec::new()) {
                 break;
             }
@@ -197,7 +197,7 @@ fn encode(
     threads: Threads,
 ) -> Result<(), Error> {
     for (batch, fields) in worked {
-        writer.write(batch.tile.as_ref(), &batch.chunk, &fields, threads)?;
+        writer.write(&batch, &fields, threads)?;
     }
     Ok(())
 }

@@ -105,10 +105,8 @@ impl TileChecks {
         lock(&self.0).values().flatten().cloned().collect()
     }
 
-    /// Whether all these have failed.
-    pub fn have_failed(&self, tiles: &[PathBuf]) -> bool {
-        let known = lock(&self.0);
-        tiles.iter().all(|tile| known.get(tile).is_some_and(Option::is_some))
+    pub fn has_failed(&self, tile: &Path) -> bool {
+        lock(&self.0).get(tile).is_some_and(Option::is_some)
     }
 
     /// `None` unless this thread is within [`Tiles::skipping_failed`].
