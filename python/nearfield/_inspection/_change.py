@@ -1,5 +1,6 @@
 """The change between two scans of one place, along its normals."""
 
+import os
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -44,6 +45,10 @@ class Change:
     device: str
     unit: str | None = None
     """The unit of the lengths, if an input declares one."""
+    farther: int = 0
+    """The core points that were measured beyond ``max_distance``, as none was given."""
+    cell: float | None = None
+    """The size of the cells, if there is a raster or a report."""
 
 
 def change(
@@ -57,6 +62,8 @@ def change(
     registration_error: float = 0.0,
     viewpoint: ArrayLike | None = None,
     axis: ArrayLike | None = None,
+    output: Path | None = None,
+    cell: float | None = None,
     report: Path | None = None,
     overwrite: bool = False,
     unit: str | None = None,
@@ -72,8 +79,11 @@ def change(
     the scanner, if the file says where that stood, and else up. Both epochs are
     gathered in a cylinder of ``cylinder_radius`` along it, which reaches ``max_distance`` to either
     side. Sizes are radii, not diameters, and default to what suits the points' spacing.
-    ``report`` names an HTML file to write. If no core point can be measured, ``ValueError`` is
-    raised.
+    Unless ``max_distance`` is given, a core point that finds nothing of ``after`` looks farther.
+    If no core point can be measured, ``ValueError`` is raised.
+
+    ``output`` names a GeoTIFF (``.tif``) of the change in plan, with cells of the size ``cell``.
+    ``report`` names an HTML file to write.
 
     ``unit``, ``override_units`` and ``allow_degrees`` are as for :func:`distance`.
     """
@@ -84,6 +94,8 @@ def change(
         "registration_error": registration_error,
         "viewpoint": optional_vector(viewpoint, "viewpoint"),
         "axis": optional_vector(axis, "axis"),
+        "output": None if output is None else os.fspath(output),
+        "cell": cell,
         "unit": unit,
         "override_units": override_units,
         "allow_degrees": allow_degrees,

@@ -38,6 +38,8 @@ class Deviation:
     """The points that are close only to the far side of a thin wall, and so not within."""
     tessellation: float | None = None
     """The farthest that a triangle lies from its curved face, if an input has any."""
+    outside: int = 0
+    """The points that have no height, as they are over a hole or off the edge."""
 
 
 def distance(
@@ -50,6 +52,7 @@ def distance(
     exclude_boundary: bool = False,
     sign: Sign = "auto",
     flip: bool = False,
+    vertical: bool = False,
     plane: int | None = None,
     report: Path | None = None,
     overwrite: bool = False,
@@ -70,6 +73,10 @@ def distance(
     ``exclude_boundary`` leaves out the points whose closest point is on a free edge. ``sign`` and
     ``plane`` are as for the indexes' ``distance``. ``report`` names an HTML file to write.
 
+    ``vertical`` measures heights above a mesh, or above a raster that is given by its path. Of
+    several layers, the nearest that faces up counts. A point over a hole or off the edge gets NaN,
+    and is never within. If no point is over the reference, ``ValueError`` is raised.
+
     For a reference that is a path, ``parts``, ``skip_parts`` and ``tessellation`` are as for
     :func:`read`, but with a tolerance, curved faces are cut to a tenth of it by default.
 
@@ -85,6 +92,7 @@ def distance(
         "exclude_boundary": exclude_boundary,
         "sign": sign,
         "flip": flip,
+        "vertical": vertical,
         "plane": plane,
         "parts": parts,
         "skip_parts": skip_parts,

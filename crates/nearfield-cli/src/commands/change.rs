@@ -22,7 +22,7 @@ pub struct Change {
     before: PathBuf,
     /// The second epoch
     after: PathBuf,
-    /// Write the core points with their attributes and results, in the format that OUT names
+    /// Write the core points with their attributes and results, in the format that OUT names; to OUT.tif, a GeoTIFF of the change
     #[arg(short, long, value_name = "OUT")]
     output: Option<PathBuf>,
     #[command(flatten)]
@@ -69,6 +69,7 @@ impl Change {
         report.skipped(done.skipped);
         report.some("degenerate", done.degenerate, "that have no normal");
         report.some("beyond", done.beyond, "whose cylinder holds no point of one epoch");
+        report.some("farther", done.farther, "that were measured beyond the reach");
         report.line("significant", count(done.significant));
         let level = done.level_of_detection.percentile(50.0);
         if !level.is_nan() {
@@ -78,6 +79,9 @@ impl Change {
         report.line("normals", format!("within a radius of {}", radii.join(" or ")));
         let reach = format!("reaching {} to either side", done.max_distance);
         report.line("cylinder", format!("radius {}, {reach}", done.cylinder_radius));
+        if let Some(cell) = done.cell {
+            report.line("cell", cell);
+        }
         report.unit(done.unit);
         report.line("device", done.device);
         report.file("output", job.output.as_deref());

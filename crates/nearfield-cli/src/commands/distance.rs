@@ -13,7 +13,7 @@ use crate::arguments::{Edits, Flags, HelpOrder, Model, Outputs, SecondText, Shar
 use crate::progress::watch;
 use crate::report::{Report, count};
 
-/// Measure every point of a cloud against a mesh or another cloud
+/// Measure every point of a cloud against a mesh, a raster or another cloud
 #[derive(Args)]
 #[command(after_help = FORMATS)]
 #[command(mut_arg("tolerance", |flag| flag
@@ -23,11 +23,11 @@ use crate::report::{Report, count};
 #[command(mut_arg("plane", |flag| flag
     .help("Measure to a plane through the K nearest points of a cloud; without =K, through 12")
     .num_args(0..=1).require_equals(true).default_missing_value("12")))]
-#[command(list_before("with", &["sign", "flip", "plane", "max_distance"]))]
+#[command(list_before("with", &["sign", "flip", "vertical", "plane", "max_distance"]))]
 pub struct Distance {
     /// The points: a cloud, or the vertices of a mesh
     cloud: PathBuf,
-    /// A mesh, or a cloud if the file has no faces
+    /// A mesh, a raster of heights, or a cloud if the file has no faces
     reference: PathBuf,
     /// Write the points with their attributes and distances, in the format that OUT names
     #[arg(short, long, value_name = "OUT")]
@@ -73,22 +73,34 @@ impl Distance {
 }
 
 fn describe(job: &DistanceJob, done: &DistanceReport) -> Report {
-    let DistanceReport { skipped, beyond, boundary, sign, .. } = *done;
+    let DistanceReport { skipped, beyond, boundary, outside, sign, .. } = *done;
     let flipped = job.options.flip && sign != Sign::None;
     let mut report = Report::default();
     report.key("flipped", flipped);
-    report.key("reference", if done.mesh.is_some() { "mesh" } else { "cloud" });
+    let is_raster = job.options.vertical && done.mesh.is_none();
+    let other = if is_raster { "raster" } else { "cloud" };
+    report.key("reference", if done.mesh.is_some() { "mesh" } else { other });
+    report.key("vertical", job.options.vertical);
     report.key("closed", done.mesh.as_ref().map(|mesh| mesh.closed));
     report.key("plane", job.options.plane);
 
-    let measured = if skipped + beyond + boundary > 0 { " measured" } else { "" };
+    let measured = if skipped + beyond + boundary + outside > 0 { " measured" } else { "" };
     report.line("points", format!("{}{measured}", count(done.statistics.count())));
     report.skipped(skipped);
     report.other_classes(done.other_classes);
     if let Some(limit) = job.options.max_distance {
         report.line("beyond", format!("{} that are farther than {limit}", count(beyond)));
     }
-    report.some("boundary", boundary, "that are closest to a free edge");
+    let no_ground = "that are over a hole or off the edge";
+    report.some("outside", outside, no_ground);
+    report.some(
+        "boundary",
+        boundary,
+        if job.options.vertical { no_ground } else { "that are closest to a free edge" },
+    );
+    if is_raster {
+        report.line("reference", "a raster");
+    }
     report.some(
         "wrong side",
         done.wrong_side,

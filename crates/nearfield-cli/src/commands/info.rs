@@ -14,10 +14,10 @@ use crate::report::{Report, count, figure, yes_or_no};
 /// The most parts that the text lists.
 const MAX_LISTED: usize = 40;
 
-/// Describe a cloud, a mesh or a grid
+/// Describe a cloud, a mesh, a raster or a grid
 #[derive(Args)]
 pub struct Info {
-    /// A cloud, a mesh or a dense grid, in any format that is read
+    /// A cloud, a mesh, a raster or a dense grid, in any format that is read
     file: PathBuf,
     #[command(flatten)]
     model: Model,
@@ -53,7 +53,11 @@ fn describe_grid(report: &mut Report, grid: &Grid) {
 
 fn describe_geometry(report: &mut Report, info: FileInfo, as_json: bool) {
     let FileInfo { format, points, skipped, min, max, attributes, crs, mesh, warnings, .. } = info;
-    let kind = if mesh.is_some() { "mesh" } else { "cloud" };
+    let kind = match (info.cells, &mesh) {
+        (Some(_), _) => "raster",
+        (None, Some(_)) => "mesh",
+        (None, None) => "cloud",
+    };
     report.keys(json!({
         "kind": kind, "format": format, "points": points, "skipped": skipped, "min": min,
         "max": max, "attributes": attributes, "crs": crs.as_ref().map(Crs::text),
@@ -67,6 +71,15 @@ fn describe_geometry(report: &mut Report, info: FileInfo, as_json: bool) {
     }));
     report.line("kind", kind);
     report.line("format", format);
+    if let Some((cells @ [columns, rows], size @ [width, height])) = info.cells.zip(info.cell_size)
+    {
+        report.keys(json!({ "cells": cells, "cell_size": size }));
+        let [width, height] = [width, height].map(figure);
+        report.line(
+            "cells",
+            format!("{} by {}, each {width} by {height}", count(columns), count(rows)),
+        );
+    }
     report.line("points", count(points));
     report.skipped(skipped);
     if points > 0 {

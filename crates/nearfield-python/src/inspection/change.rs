@@ -1,5 +1,7 @@
 //! The task `change`.
 
+use std::path::PathBuf;
+
 use nearfield::front_end;
 use nearfield::inspection::ChangeOptions;
 
@@ -12,5 +14,6 @@ pub(super) fn change<'py>(call: &Call<'py>) -> Found<'py> {
     let options = options.face_scanners(axis.is_none()).report(call.report.is_some());
     let epochs = [call.input(0)?, call.input(1)?];
     let core = call.optional_input(2)?;
-    call.run(|pipeline| front_end::change(pipeline, epochs, core, &options, None))
+    let output = call.keyword::<Option<PathBuf>>("output")?;
+    call.run(|pipeline| front_end::change(pipeline, epochs, core, &options, output.as_deref()))
 }

@@ -2,16 +2,20 @@
 
 use std::path::Path;
 
+use nearfield_io::raster::{Raster, is_raster, read_in_any_system};
 use nearfield_io::{Crs, Kind, ModelOptions, TextOptions, Units};
 
-use super::model::{check_model_options, read_shape};
+use super::model::{check_model_options, has_patterns, read_shape};
 use super::{Extent, OpenFile, hold};
 use crate::base::memory::within_memory;
 use crate::base::{Error, Vec3};
 use crate::device::IndexOptions;
 use crate::index::{MeshDescription, MeshIndex, PartDescription};
 
-/// The contents of a cloud or a mesh file.
+/// A raster of more cells than this is described without its triangles.
+const MAX_MESHED_CELLS: usize = 1 << 20;
+
+/// The contents of a cloud, a mesh or a raster file.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct FileInfo {
@@ -33,8 +37,12 @@ pub struct FileInfo {
     pub units: Option<Units>,
     /// Where the scanner stood, for each scan; NaN for one that does not say.
     pub scanners: Vec<[f64; 3]>,
-    /// What the mesh is like, or `None` for a cloud.
+    /// What the mesh is like, or `None` for a cloud and for a raster of over a million cells.
     pub mesh: Option<MeshDescription>,
+    /// The columns and the rows of a raster.
+    pub cells: Option<[usize; 2]>,
+    /// The width and the height of its cells.
+    pub cell_size: Option<[f64; 2]>,
     /// The named parts of a mesh, in the order that its `face_part` counts.
     pub parts: Vec<PartDescription>,
     /// The farthest that a face lies from the curved surface that it stands for, if it was cut from one.
@@ -71,7 +79,15 @@ pub fn info_with_options(
     let mut file = OpenFile::open(path, text, options.pool())?;
     let mut extent = Extent::EMPTY;
     let (mut parts, mut tessellation) = (Vec::new(), None);
-    let (mesh, warnings) = if nearfield_io::kind_of(path)? == Kind::Mesh {
+    let raster = is_raster(path).then(|| options.pool().run(|| read_in_any_system(path)));
+    let raster = raster.transpose()?.transpose()?;
+    let layout = raster.as_ref().map(|raster| raster.layout);
+    let is_large =
+        |raster: &Raster| raster.layout.cells() > MAX_MESHED_CELLS && !has_patterns(model);
+    let (mesh, warnings) = if let Some(raster) = raster.filter(is_large) {
+        raster.points(0).for_each(|(_, point)| extent.add(&[point]));
+        (None, raster.warnings)
+    } else if nearfield_io::kind_of(path)? == Kind::Mesh {
         let mesh = read_shape(path, model, options.pool())?;
         extent.add(&mesh.vertices);
         let index = MeshIndex::with_options(&mesh.vertices, &mesh.faces, options);
@@ -102,6 +118,8 @@ pub fn info_with_options(
         units: file.reader.metadata().units(),
         scanners: file.reader.metadata().scanners.clone(),
         mesh,
+        cells: layout.map(|layout| [layout.columns, layout.rows]),
+        cell_size: layout.map(|layout| layout.cell_size()),
         parts,
         tessellation,
         warnings,

@@ -19,7 +19,7 @@ job! {
         /// The points to measure at: by default those of the first epoch.
         core: Option<PathBuf>,
         /// Where to write the core points with their attributes and results. With `overwrite` it may
-        /// be their own file.
+        /// be their own file. A name in `.tif` gets a GeoTIFF of the change instead.
         output: Option<PathBuf>,
         /// Where to write the HTML report.
         report: Option<PathBuf>,

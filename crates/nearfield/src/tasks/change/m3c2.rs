@@ -1,11 +1,14 @@
 //! M3C2 (Lague, Brodu and Leroux, 2013) on a stream of core points.
 
-use nearfield_core::cloud::probe::{CYLINDER_SUMS, Probe};
+use nearfield_core::cloud::probe::Probe;
 use nearfield_core::geometry::{Pca, Vec3};
 use nearfield_core::runtime::parallel::*;
 use nearfield_core::runtime::threads::Threads;
 
-use super::{ChangeOptions, ChangeReport, page, sizes};
+use super::farther::{Search, Shifted, Sums};
+use super::heaps::Heaps;
+use super::sizes::{self, Sizes};
+use super::{ChangeOptions, ChangeReport, page};
 use crate::base::{Error, Points};
 use crate::device::Device;
 use crate::files::Unit;
@@ -20,6 +23,8 @@ const CONFIDENCE: f64 = 1.96;
 const MIN_TASK_ROWS: usize = 1024;
 /// Noise may turn a normal to the other side if its cosine with the axis is less than this.
 const SIDEWAYS_COSINE: f64 = 0.05;
+/// Epochs meet if one core point in this many is measured within the reach.
+const MEETING_RATIO: usize = 100;
 
 /// All that is known at one core point. Pairs are for the epoch before, and after.
 #[derive(Clone, Copy)]
@@ -29,12 +34,16 @@ pub struct Measured {
     pub level_of_detection: f64,
     pub spread: [f64; 2],
     pub count: [u64; 2],
+    /// Whether the second epoch was found only beyond the reach.
+    is_farther: bool,
 }
 
 impl Measured {
+    /// The second epoch's cylinder has been moved along the normal by `shift`.
     fn new(
         normal: [f64; 3],
-        sums: [[f64; CYLINDER_SUMS]; 2],
+        sums: [Sums; 2],
+        shift: f64,
         scale: f64,
         registration_error: f64,
     ) -> Self {
@@ -47,11 +56,20 @@ impl Measured {
         let plain = |value: f64| if value.is_nan() { f64::NAN } else { value };
         Self {
             normal,
-            distance: plain((after.0 - before.0) / scale),
+            distance: plain((after.0 - before.0) / scale + shift),
             level_of_detection: plain(CONFIDENCE * (error + registration_error)),
             spread: [before, after].map(|epoch| plain(epoch.1.sqrt() / scale)),
             count: [before, after].map(|epoch| epoch.2 as u64),
+            is_farther: shift != 0.0,
         }
+    }
+
+    /// Takes its own normal, or the opposite one. Only the distance's sign depends on which.
+    fn face(&mut self, normal: [f64; 3]) {
+        if Vec3::from(normal).dot(self.normal.into()) < 0.0 && self.distance.abs() > 0.0 {
+            self.distance = -self.distance;
+        }
+        self.normal = normal;
     }
 
     pub fn is_significant(&self) -> bool {
@@ -59,8 +77,91 @@ impl Measured {
     }
 }
 
-pub struct Accumulator<'a> {
+/// What is measured at a place, which depends on nothing else.
+struct M3c2<'a> {
     epochs: [&'a CloudIndex; 2],
+    sizes: Sizes,
+    orientation: Orientation,
+    registration_error: f64,
+    /// Unless the reach was given.
+    search: Option<Search<'a>>,
+}
+
+impl<'a> M3c2<'a> {
+    fn new(
+        epochs: [&'a CloudIndex; 2],
+        options: &ChangeOptions,
+        orientation: Orientation,
+    ) -> Result<Self, Error> {
+        let sizes = sizes::choose(epochs, options)?;
+        let search = options.max_distance.is_none().then(|| Search::new(epochs, &sizes));
+        let registration_error = options.registration_error;
+        let mut m3c2 = Self { epochs, sizes, orientation, registration_error, search };
+        if m3c2.search.is_some() && m3c2.are_apart()? {
+            m3c2.search = None;
+        }
+        Ok(m3c2)
+    }
+
+    /// Epochs that do not meet are of two places, which may well face each other, unless most of the
+    /// first is found again.
+    fn are_apart(&self) -> Result<bool, Error> {
+        let rows = self.measure(Vec3::as_rows(&self.sizes.samples[0]).into())?;
+        let measured = || rows.iter().filter(|row| !row.distance.is_nan());
+        let near = measured().filter(|row| !row.is_farther).count();
+        Ok(MEETING_RATIO * near < rows.len() && 2 * measured().count() < rows.len())
+    }
+
+    fn measure(&self, core: Points<'_>) -> Result<Vec<Measured>, Error> {
+        let normals = self.normals(core)?;
+        let probe = Probe::cylinder(self.sizes.cylinder_radius, self.sizes.reach);
+        let [before, after] =
+            self.epochs.map(|epoch| epoch.backend().cylinder_sums(core, (&normals).into(), probe));
+        let (before, mut after, mut shifts) = (before?, after?, vec![0.0; core.len()]);
+        if let Some(search) = &self.search {
+            let lost = (0..core.len()).filter(|&row| before[row][0] > 0.0 && after[row][0] == 0.0);
+            let lost = lost.map(|row| Shifted::new(row, core.at(row), normals[row].into()));
+            for found in search.find(&Vec::from_iter(lost))? {
+                (after[found.row], shifts[found.row]) = (found.sums, found.shift);
+            }
+        }
+        let rows = (normals, before, after, shifts).into_par_iter().with_min_len(MIN_TASK_ROWS);
+        let error = self.registration_error;
+        let rows = rows.map(|(normal, before, after, shift)| {
+            Measured::new(normal, [before, after], shift, probe.scale, error)
+        });
+        Ok(Threads(self.epochs[0].options().threads).run(|| rows.collect())?)
+    }
+
+    /// The normal of each core point, at the radius where the first epoch is most planar.
+    fn normals(&self, core: Points<'_>) -> Result<Vec<[f64; 3]>, Error> {
+        let mut normals = vec![[f64::NAN; 3]; core.len()];
+        let mut planarities = vec![0.0; core.len()];
+        for probe in self.sizes.normal_radius.iter().map(|&radius| Probe::ball(radius)) {
+            let sums = self.epochs[0].backend().ball_sums(core, probe)?;
+            let rows = (&mut normals, &mut planarities, sums)
+                .into_par_iter()
+                .enumerate()
+                .with_min_len(MIN_TASK_ROWS);
+            let improve =
+                |(row, (normal, planarity, sums)): (usize, (&mut [f64; 3], &mut f64, _))| {
+                    let rounding = 2.0 * f64::EPSILON * core.at(row).max_abs() * probe.scale;
+                    if let Some(spread) =
+                        Pca::of(&sums, rounding).filter(|spread| spread.planarity > *planarity)
+                    {
+                        *normal = self.orientation.turn(spread.normal, spread.tilt, core.at(row));
+                        *planarity = spread.planarity;
+                    }
+                };
+            Threads(self.epochs[0].options().threads).run(|| rows.for_each(improve))?;
+        }
+        Ok(normals)
+    }
+}
+
+pub struct Accumulator<'a> {
+    m3c2: M3c2<'a>,
+    heaps: Heaps<Measured>,
     options: &'a ChangeOptions,
     facing: Facing,
     summary: ChangeReport,
@@ -77,7 +178,7 @@ impl<'a> Accumulator<'a> {
     ) -> Result<Self, Error> {
         Reference::Cloud(epochs[0]).check("the epoch before")?;
         Reference::Cloud(epochs[1]).check("the epoch after")?;
-        let (normal_radius, cylinder_radius, max_distance) = sizes::choose(epochs, options)?;
+        let m3c2 = M3c2::new(epochs, options, facing.orientation)?;
         let summary = ChangeReport {
             statistics: Statistics::default(),
             level_of_detection: Statistics::default(),
@@ -85,15 +186,18 @@ impl<'a> Accumulator<'a> {
             skipped: 0,
             degenerate: 0,
             beyond: 0,
-            normal_radius,
-            cylinder_radius,
-            max_distance,
+            farther: 0,
+            normal_radius: m3c2.sizes.normal_radius.clone(),
+            cylinder_radius: m3c2.sizes.cylinder_radius,
+            max_distance: m3c2.sizes.reach,
+            cell: None,
             device: Device::Cpu,
             unit: None,
             warnings: Vec::new(),
         };
         Ok(Self {
-            epochs,
+            m3c2,
+            heaps: Heaps::new(),
             options,
             facing,
             summary,
@@ -109,21 +213,15 @@ impl<'a> Accumulator<'a> {
 
     /// Measures the next core points.
     pub fn measure(&mut self, core: Points<'_>) -> Result<Vec<Measured>, Error> {
-        let mut normals = self.normals(core)?;
+        let mut rows = self.heaps.measure(core, |new| self.m3c2.measure(new))?;
+        let mut normals = Vec::from_iter(rows.iter().map(|row| row.normal));
         self.facing.turn_next(&mut normals, core);
-        let index_options = self.epochs[0].options();
-        let probe = Probe::cylinder(self.summary.cylinder_radius, self.summary.max_distance);
-        let [before, after] =
-            self.epochs.map(|epoch| epoch.backend().cylinder_sums(core, (&normals).into(), probe));
-        let rows = (normals, before?, after?).into_par_iter().with_min_len(MIN_TASK_ROWS);
-        let error = self.options.registration_error;
-        let rows = rows.map(|(normal, before, after)| {
-            Measured::new(normal, [before, after], probe.scale, error)
-        });
-        let rows: Vec<Measured> = Threads(index_options.threads).run(|| rows.collect())?;
+        rows.iter_mut().zip(normals).for_each(|(row, normal)| row.face(normal));
 
+        let index_options = self.m3c2.epochs[0].options();
         let summary = &mut self.summary;
         for (row, found) in rows.iter().enumerate() {
+            summary.farther += u64::from(found.is_farther);
             match found.distance.is_nan() {
                 false => summary.significant += u64::from(found.is_significant()),
                 true if !core.at(row).is_finite() => summary.skipped += 1,
@@ -148,32 +246,6 @@ impl<'a> Accumulator<'a> {
         Ok(rows)
     }
 
-    /// The normal of each core point, at the radius where the first epoch is most planar.
-    fn normals(&self, core: Points<'_>) -> Result<Vec<[f64; 3]>, Error> {
-        let mut normals = vec![[f64::NAN; 3]; core.len()];
-        let mut planarities = vec![0.0; core.len()];
-        for probe in self.summary.normal_radius.iter().map(|&radius| Probe::ball(radius)) {
-            let sums = self.epochs[0].backend().ball_sums(core, probe)?;
-            let rows = (&mut normals, &mut planarities, sums)
-                .into_par_iter()
-                .enumerate()
-                .with_min_len(MIN_TASK_ROWS);
-            let improve =
-                |(row, (normal, planarity, sums)): (usize, (&mut [f64; 3], &mut f64, _))| {
-                    let rounding = 2.0 * f64::EPSILON * core.at(row).max_abs() * probe.scale;
-                    if let Some(spread) =
-                        Pca::of(&sums, rounding).filter(|spread| spread.planarity > *planarity)
-                    {
-                        *normal =
-                            self.facing.orientation.turn(spread.normal, spread.tilt, core.at(row));
-                        *planarity = spread.planarity;
-                    }
-                };
-            Threads(self.epochs[0].options().threads).run(|| rows.for_each(improve))?;
-        }
-        Ok(normals)
-    }
-
     /// It is an error if no core point could be measured.
     pub fn finish(
         self,
@@ -188,7 +260,8 @@ impl<'a> Accumulator<'a> {
             true if beyond == 0 => "none is finite".into(),
             true => format!(
                 "the epochs do not overlap within a cylinder of radius {cylinder_radius} that \
-                 reaches {max_distance} to either side"
+                 reaches {max_distance} to either side; check that they are aligned, or give a \
+                 larger max distance"
             ),
             false => format!("the first epoch has too few points for a normal within {radius}"),
         };
@@ -196,9 +269,13 @@ impl<'a> Accumulator<'a> {
             return Err(Error::Unfit(format!("no core point could be measured: {cause}")));
         }
         let all = count + beyond + degenerate;
+        let or_else = match self.options.max_distance {
+            Some(reach) => format!(", or the change exceeds the max distance of {reach}"),
+            None => String::new(),
+        };
         summary.warnings.extend((100 * beyond > all).then(|| format!(
             "{} of the core points have no point of one epoch in their cylinder: the epochs do not \
-             overlap there, or the change exceeds the max distance of {max_distance}",
+             overlap there{or_else}",
             numbers::share(beyond, all)
         )));
         summary.warnings.extend((10 * degenerate > all).then(|| {

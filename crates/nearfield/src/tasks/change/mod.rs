@@ -1,13 +1,17 @@
 //! The change between two scans of one place, along its normals.
 
+mod farther;
+mod heaps;
 mod job;
 mod m3c2;
 mod page;
+mod raster;
 mod sizes;
 
 use std::ops::ControlFlow;
 use std::path::Path;
 
+use nearfield_io::raster::{RasterWriter, names_raster};
 use nearfield_io::{Attribute, Column, ScalarType};
 
 pub use job::ChangeJob;
@@ -15,9 +19,9 @@ pub use job::ChangeJob;
 use crate::base::options::{check_length, check_not_negative, options};
 use crate::base::{Error, Points, Progress, memory};
 use crate::device::{Device, main_device};
-use crate::files::Unit;
+use crate::files::{Crs, Unit};
 use crate::index::{CloudIndex, NormalOptions, Orientation};
-use crate::pipeline::{Facing, Input, Pipeline, outcome};
+use crate::pipeline::{Facing, Frame, Input, Pipeline, outcome};
 use crate::report::HtmlReport;
 use crate::statistics::Statistics;
 use crate::tasks::declared::{Output, results};
@@ -36,14 +40,19 @@ options! {
         ///
         /// They are counted in the sparser epoch.
         cylinder_radius: Option<f64> = None => { value_name: "R", label: "Cylinder radius" },
-        /// How far the cylinder reaches to either side. If unset: at least ten radii.
+        /// How far the cylinder reaches to either side. If unset: ten radii, and farther where
+        /// that finds nothing.
         ///
-        /// It is then twice the median distance between the epochs, if that is more.
+        /// A surface that is found farther must be new, and must not go on over ground that is
+        /// still there.
         max_distance: Option<f64> = None => { value_name: "D", label: "Reach to either side" },
         /// The error of the alignment, which raises the level of detection.
         ///
         /// It is added to the error of the means.
         registration_error: f64 = 0.0 => { value_name: "E", label: "Registration error" },
+        /// The size of a raster's cells, and of those of the report's map.
+        /// If unset: from the spacing.
+        cell: Option<f64> = None => { value_name: "D", label: "Cell" },
         /// The side to which normals point, and so the side of a positive change.
         orientation: Orientation = Orientation::default(),
         /// Whether normals point to the scanners that the first epoch's file declares, unless the
@@ -64,6 +73,7 @@ impl ChangeOptions {
             .try_for_each(|&radius| check_length("normal_radius", Some(radius)))?;
         check_length("cylinder_radius", self.cylinder_radius)?;
         check_length("max_distance", self.max_distance)?;
+        check_length("cell", self.cell)?;
         check_not_negative("registration_error", Some(self.registration_error))?;
         NormalOptions::default().orientation(self.orientation).check().map(drop)
     }
@@ -84,12 +94,16 @@ results! {
         pub degenerate: u64,
         /// The core points whose cylinder holds no point of one epoch.
         pub beyond: u64,
+        /// The core points that were measured beyond the `max_distance`, as none was given.
+        pub farther: u64,
         /// The radii that were used for the normals.
         pub normal_radius: Vec<f64> => Output::list,
         /// The radius that was used for the cylinders.
         pub cylinder_radius: f64,
         /// How far they reached to either side.
         pub max_distance: f64,
+        /// The size of the cells, if there is a raster or a map.
+        pub cell: Option<f64>,
         /// The device that measured the most core points.
         pub device: Device,
         /// The unit of the lengths, if an input declares one.
@@ -154,7 +168,8 @@ pub fn change(
         .run(progress, |pipeline| run(pipeline, epochs, core.map(Input::points), options, None))
 }
 
-/// The task. An `output` takes the core points of a file, with the change at each.
+/// The task. An `output` takes the core points of a file with the change at each, or else it is a
+/// GeoTIFF of the change in plan.
 pub fn run(
     pipeline: &mut Pipeline,
     [before, after]: [Input<'_>; 2],
@@ -172,6 +187,12 @@ pub fn run(
     pipeline.source(&before).and(pipeline.source(&after))?;
     let stretch = core.as_ref().unwrap_or(&before).stretch();
     let fields = FIELDS.map(|(name, kind)| Attribute::new(name, kind));
+    let (geotiff, output) = match output {
+        Some(path) if names_raster(path) => {
+            (Some(pipeline.start(path, None, RasterWriter::create)?), None)
+        }
+        _ => (None, output),
+    };
     let file = pipeline.output(output, &source, &[&fields[..], &Attribute::normal()].concat())?;
     let (before, frame_before) = pipeline.cloud_index(&before)?;
     let (after, frame_after) = pipeline.cloud_index(&after)?;
@@ -183,9 +204,11 @@ pub fn run(
     let mut accumulator = Accumulator::new([&before, &after], options, facing)?;
     let mut rows: Vec<Measured> = memory::rows(source.known_len().unwrap_or(0), 2)?;
     let keeps_rows = pipeline.keeps_rows();
+    let mut cores = (geotiff.is_some() || options.report).then(raster::Cores::default);
     pipeline.stream(&mut source, file, |stream| {
         stream.each(|points| {
             let measured = accumulator.measure(points)?;
+            cores.iter_mut().try_for_each(|cores| cores.add(points, &measured))?;
             if keeps_rows {
                 rows.extend_from_slice(&measured);
             }
@@ -193,9 +216,21 @@ pub fn run(
         })
     })?;
     pipeline.check_match(&frame_before, &frame_after, accumulator.rms())?;
-    let (summary, mut report) =
+    let (mut summary, mut report) =
         accumulator.finish(main_device(before.device()), pipeline.unit())?;
     report.iter_mut().for_each(|page| page.set_stretches([stretch]));
+    let index_options = before.options();
+    drop((before, after));
+    if let Some(cores) = cores {
+        let raster = cores.rasterize(options.cell, summary.cylinder_radius, index_options)?;
+        summary.cell = Some(raster.cell());
+        report.iter_mut().for_each(|page| page::add_map(page, &raster));
+        if let Some(writer) = geotiff {
+            let (layout, unit) = (raster.layout, summary.unit);
+            let crs = system([frame_before, frame_after], unit);
+            pipeline.stage(move || writer.stage(&layout, crs.as_ref(), &raster.into_bands(unit)));
+        }
+    }
     Ok(Change {
         distance: rows.iter().map(|row| row.distance).collect(),
         level_of_detection: rows.iter().map(|row| row.level_of_detection).collect(),
@@ -206,6 +241,14 @@ pub fn run(
         summary,
         report,
     })
+}
+
+/// The coordinate system of an epoch that is in the unit of measuring, or else only that unit.
+fn system(frames: [Frame; 2], unit: Option<Unit>) -> Option<Crs> {
+    let holds =
+        |crs: &Crs| !crs.is_local() && crs.units().is_none_or(|own| Some(own.horizontal) == unit);
+    let declared = frames.into_iter().filter_map(|frame| frame.crs).find(holds);
+    declared.or_else(|| unit.map(|unit| Crs::local(unit.into())))
 }
 
 fn columns(rows: &[Measured]) -> Vec<Column> {

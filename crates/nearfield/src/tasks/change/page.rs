@@ -1,5 +1,6 @@
 //! The report of a change.
 
+use super::raster::ChangeRaster;
 use super::{ChangeOptions, ChangeReport};
 use crate::index::Orientation;
 use crate::report::{Drawing, Figure, HtmlReport, Section, ValueSample, Verdict};
@@ -10,6 +11,7 @@ const DEFINITIONS: [&str; 3] = [
     "The level of detection is 1.96 (sqrt(s1^2 / n1 + s2^2 / n2) + registration error), from each epoch's count n and standard deviation s in the cylinder.",
     "A change is significant if it exceeds that level. With no registration error, noise alone makes about one core point in twenty so.",
 ];
+const MAP: &str = "A cell of the map has the mean of its core points. It is marked if that exceeds their mean level of detection.";
 
 pub fn of(
     done: &ChangeReport,
@@ -38,10 +40,16 @@ pub fn of(
         ),
     ];
     report.definitions = DEFINITIONS.map(String::from).into();
+    report.definitions.extend((done.farther > 0).then(|| {
+        format!(
+            "At {} core points the second epoch lay beyond the reach, and its cylinder was moved along the normal.",
+            numbers::count(done.farther)
+        )
+    }));
     let list = |values: &[f64]| {
         values.iter().map(|&value| numbers::exact(value)).collect::<Vec<_>>().join(", ")
     };
-    let used = options.clone().normal_radius(done.normal_radius.clone());
+    let used = options.clone().cell(None).normal_radius(done.normal_radius.clone());
     report.list_options(
         &used.cylinder_radius(done.cylinder_radius).max_distance(done.max_distance),
         None,
@@ -61,4 +69,10 @@ pub fn of(
         Section::new("Change", "M3C2 distance", &done.statistics, sample, Drawing::Points);
     report.sections.push(section.leaving_out(0, &counts));
     report
+}
+
+pub fn add_map(report: &mut HtmlReport, raster: &ChangeRaster) {
+    report.plan = Some(raster.plan());
+    report.set("Cell", Some(numbers::exact(raster.cell())));
+    report.definitions.push(MAP.into());
 }

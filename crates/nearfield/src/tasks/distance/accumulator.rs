@@ -1,5 +1,6 @@
 //! Measures a stream of points, and keeps its sums.
 
+use super::vertical::Ground;
 use super::{Deviation, DeviationOptions, DistanceReport, page};
 use crate::base::{Error, Points};
 use crate::device::{Device, IndexOptions};
@@ -17,12 +18,37 @@ pub struct Details {
     pub element: Vec<i64>,
 }
 
+/// What points are measured against.
+pub enum Target<'a> {
+    Closest(Reference<'a>),
+    Ground(Ground<'a>),
+}
+
+impl Target<'_> {
+    pub fn device(&self) -> Device {
+        match self {
+            Self::Closest(reference) => reference.device(),
+            Self::Ground(ground) => ground.device(),
+        }
+    }
+
+    fn options(&self) -> IndexOptions {
+        match self {
+            Self::Closest(reference) => reference.options(),
+            Self::Ground(Ground::Mesh(mesh, _)) => mesh.options(),
+            Self::Ground(Ground::Raster(_, options)) => *options,
+        }
+    }
+}
+
 pub struct Accumulator {
     options: DeviationOptions,
     pub statistics: Statistics,
     rows: u64,
     skipped: u64,
     boundary: u64,
+    /// The finite points with no ground below or above them.
+    outside: u64,
     wrong_side: u64,
     sample: Option<ValueSample>,
 }
@@ -32,22 +58,34 @@ impl Accumulator {
         let statistics = Statistics::with_tolerance(options.tolerance);
         let worst = options.tolerance.map_or(Worst::Farthest, Worst::Outside);
         let sample = options.report.then(|| ValueSample::new(worst));
-        Self { options, statistics, rows: 0, skipped: 0, boundary: 0, wrong_side: 0, sample }
+        Self {
+            options,
+            statistics,
+            rows: 0,
+            skipped: 0,
+            boundary: 0,
+            outside: 0,
+            wrong_side: 0,
+            sample,
+        }
     }
 
     /// The distances of the next points, with their `details` if those are wanted.
     pub fn measure(
         &mut self,
-        reference: Reference<'_>,
+        target: &Target<'_>,
         points: Points<'_>,
         details: bool,
     ) -> Result<(Vec<f64>, Details), Error> {
-        let (mut distances, details) = self.query(reference, points, details)?;
+        let (mut distances, details) = match target {
+            Target::Closest(reference) => self.query(*reference, points, details)?,
+            Target::Ground(ground) => self.heights(ground, points, details)?,
+        };
         if self.options.flip && self.options.sign != Sign::None {
             // Zero stays positive, and NaN keeps its bits.
             distances.iter_mut().filter(|distance| distance.abs() > 0.0).for_each(|d| *d = -*d);
         }
-        self.add(points, &distances, reference.options())?;
+        self.add(points, &distances, target.options())?;
         Ok((distances, details))
     }
 
@@ -69,6 +107,32 @@ impl Accumulator {
     pub fn count_as_out(&mut self, [below, above]: [u64; 2]) {
         self.statistics.count_as_out([below, above]);
         self.wrong_side = below + above;
+    }
+
+    /// Whether there were points, and none of them was over the ground.
+    pub fn misses_all(&self) -> bool {
+        self.outside > 0 && self.outside + self.skipped == self.rows
+    }
+
+    fn heights(
+        &mut self,
+        ground: &Ground<'_>,
+        points: Points<'_>,
+        details: bool,
+    ) -> Result<(Vec<f64>, Details), Error> {
+        let (mut heights, mut details) = ground.heights(points, details)?;
+        let limit = self.options.max_distance.unwrap_or(f64::INFINITY);
+        for (row, height) in heights.iter_mut().enumerate() {
+            self.outside += u64::from(height.is_nan() && points.at(row).is_finite());
+            if height.abs() > limit {
+                *height = f64::NAN;
+                details.closest.get_mut(row).into_iter().for_each(|place| *place = [f64::NAN; 3]);
+                details.element.get_mut(row).into_iter().for_each(|face| *face = -1);
+            } else if self.options.sign == Sign::None {
+                *height = height.abs();
+            }
+        }
+        Ok((heights, details))
     }
 
     fn query(
@@ -104,22 +168,27 @@ impl Accumulator {
         })
     }
 
-    /// The result but for its rows. With no `reference`, the distances were to a cloud.
+    /// The result but for its rows. With no `reference`, the distances were to a cloud or a raster.
     pub fn finish(
         self,
         reference: Option<Reference<'_>>,
         device: Device,
         unit: Option<Unit>,
     ) -> Deviation {
-        let Self { statistics, skipped, boundary, options, .. } = self;
-        let beyond = self.rows - skipped - boundary - statistics.count();
+        let Self { statistics, skipped, options, .. } = self;
+        let (boundary, outside) = match options.exclude_boundary {
+            true => (self.boundary + self.outside, 0),
+            false => (0, self.outside),
+        };
+        let beyond = self.rows - skipped - boundary - outside - statistics.count();
         let mut summary = DistanceReport {
-            check: Check::new(&statistics, beyond, options.require)
+            check: Check::new(&statistics, beyond + outside, options.require)
                 .map(|check| check.unless_most_are_unmeasured(skipped + boundary)),
             wrong_side: self.wrong_side,
             statistics,
             skipped,
             beyond,
+            outside,
             boundary,
             other_classes: 0,
             device,
@@ -131,10 +200,16 @@ impl Accumulator {
             tessellation: None,
             warnings: Vec::new(),
         };
+        if options.vertical && options.sign != Sign::None {
+            (summary.sign, summary.sign_summary) =
+                (Sign::Auto, "positive above the reference".into());
+        }
         match reference {
             Some(Reference::Mesh(mesh)) => {
-                summary.sign = mesh.sign_rule(options.sign);
-                summary.sign_summary = mesh.sign_summary(options.sign);
+                if !options.vertical {
+                    summary.sign = mesh.sign_rule(options.sign);
+                    summary.sign_summary = mesh.sign_summary(options.sign);
+                }
                 summary.mesh = Some(mesh.outline().clone());
             }
             Some(Reference::Cloud(cloud)) => summary.reference_points = Some(cloud.finite() as u64),

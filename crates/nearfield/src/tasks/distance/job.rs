@@ -16,7 +16,7 @@ job! {
     pub struct DistanceJob {
         /// The file with the points.
         cloud: PathBuf = cloud.into(),
-        /// The file to measure against: a mesh if it has faces, and otherwise a cloud.
+        /// The file to measure against: a mesh if it has faces, a raster, or else a cloud.
         reference: PathBuf = reference.into(),
         /// Where to write the points with their attributes and distances. With `overwrite` it may be
         /// the cloud, but never the reference.

@@ -6,17 +6,19 @@ mod job;
 mod page;
 pub mod sides;
 pub mod tolerance;
+mod vertical;
 
 use std::ops::ControlFlow;
 use std::path::Path;
 
 use nearfield_core::geometry::Bounds;
+use nearfield_io::Parts;
 
 pub use fields::ExtraField;
 pub use job::DistanceJob;
 
 use crate::base::options::{Kind, options};
-use crate::base::{Error, Points, Progress, memory};
+use crate::base::{Error, Points, Progress, ensure, memory};
 use crate::device::{Device, main_device};
 use crate::files::Unit;
 use crate::index::{CloudDistanceOptions, MeshDescription, Reference, Sign};
@@ -25,7 +27,8 @@ use crate::report::HtmlReport;
 use crate::statistics::check::check_required;
 use crate::statistics::{Check, Statistics, Tolerance};
 use crate::tasks::declared::{Output, results};
-use accumulator::Accumulator;
+use accumulator::{Accumulator, Target};
+use vertical::Ground;
 
 options! {
     /// The settings of [`distance`](distance).
@@ -37,6 +40,11 @@ options! {
         sign: Sign = Sign::Auto => { value_name: "RULE", label: "Sign rule" },
         /// Swap the signs, so that inside is positive.
         flip: bool = false => { label: "Signs flipped" },
+        /// Measure heights above a mesh or a raster, and not distances.
+        ///
+        /// Of several layers, the nearest that faces up counts. Points over a hole or off the edge
+        /// get NaN, and are never within the tolerance.
+        vertical: bool = false => { label: "Vertical" },
         /// Give farther points NaN, and count them apart.
         ///
         /// They are never within the tolerance.
@@ -60,7 +68,8 @@ options! {
         },
         /// Leave out the points whose closest point is on a free edge of the mesh.
         ///
-        /// Those within the cut-off get NaN, and count for no share.
+        /// Those within the cut-off get NaN, and count for no share. With `vertical`, these are the
+        /// points over a hole or off the edge.
         exclude_boundary: bool = false => { label: "Free edges excluded" },
         /// Whether to prepare an [`HtmlReport`](crate::report::HtmlReport). A job goes by its own
         /// `report` instead.
@@ -73,6 +82,12 @@ impl DeviationOptions {
     #[doc(hidden)]
     pub fn check(&self) -> Result<(), Error> {
         self.of_cloud().check()?;
+        let is_by_side = !matches!(self.sign, Sign::Auto | Sign::None);
+        ensure!(
+            !(self.vertical && is_by_side),
+            "heights are positive above, so `vertical` takes no sign rule `{}`",
+            self.sign
+        );
         self.tolerance.map(Tolerance::check).transpose()?;
         check_required(self.require, self.tolerance.is_none().then_some("tolerance"))
     }
@@ -81,6 +96,9 @@ impl DeviationOptions {
     pub(crate) fn misfit(&self, is_mesh: bool) -> Option<String> {
         Some(match self.sign {
             _ if is_mesh => return self.plane.map(|_| "`plane` needs a cloud".into()),
+            _ if self.vertical => {
+                "`vertical` needs a mesh or a raster, as `reconstruct` or `volume` make one".into()
+            }
             _ if self.flip => "its distances have no sign to `flip`".into(),
             _ if self.exclude_boundary => "it has no boundary to exclude".into(),
             Sign::Auto | Sign::None => return None,
@@ -103,6 +121,8 @@ results! {
         pub skipped: u64,
         /// The points beyond the cut-off.
         pub beyond: u64,
+        /// The points that have no height, as they are over a hole or off the edge.
+        pub outside: u64,
         /// The points that were left out as their closest point is on a free edge.
         pub boundary: u64,
         /// The points that are within the tolerance only of the far side of a thin wall. They count
@@ -177,7 +197,7 @@ pub fn run(
     let is_mesh = reference.is_mesh()?;
     check_kind(&reference, is_mesh, options, extras)?;
     // The sides of tiles are judged together, by their caller.
-    if is_mesh && options.tolerance.is_some() && !cloud.is_tile() {
+    if is_mesh && options.tolerance.is_some() && !options.vertical && !cloud.is_tile() {
         source.keep_sample();
     }
     let holds_text = output.is_some_and(fields::holds_text);
@@ -188,20 +208,31 @@ pub fn run(
     let mut accumulator = Accumulator::new(*options);
     let keeps_rows = pipeline.keeps_rows();
     let wants_details = output.is_some() && !extras.is_empty();
-    let (index, frame) = pipeline.stream(&mut source, file, |stream| {
-        let (index, frame) = stream.pipeline.index(&reference)?;
-        let target = index.reference().check("the reference")?;
-        let parts = match target {
-            Reference::Mesh(mesh) if extras.contains(&ExtraField::Part) => Some(mesh.parts()),
-            _ => None,
+    let (index, frame, device) = pipeline.stream(&mut source, file, |stream| {
+        let pipeline = &mut *stream.pipeline;
+        let (mut raster, mut index) = (None, None);
+        let cells = if options.vertical { pipeline.raster(&reference)? } else { None };
+        let (target, frame) = match cells {
+            Some((cells, frame)) => {
+                pipeline.index_options().device.check()?;
+                (
+                    Target::Ground(Ground::Raster(raster.insert(cells), pipeline.index_options())),
+                    frame,
+                )
+            }
+            None => {
+                let (built, frame) = pipeline.index(&reference)?;
+                match index.insert(built).reference().check("the reference")? {
+                    Reference::Mesh(mesh) if options.vertical => {
+                        (Target::Ground(Ground::of_mesh(mesh)?), frame)
+                    }
+                    any => (Target::Closest(any), frame),
+                }
+            }
         };
-        if parts.is_some_and(|parts| parts.list.is_empty()) {
-            return Err(
-                reference.refuse("the reference names no parts, so it has no field `part`".into())
-            );
-        }
+        let parts = parts_for(&target, extras).map_err(|cause| reference.refuse(cause.into()))?;
         stream.each(|points| {
-            let (distances, details) = accumulator.measure(target, points, wants_details)?;
+            let (distances, details) = accumulator.measure(&target, points, wants_details)?;
             if keeps_rows {
                 distance.extend_from_slice(&distances);
             }
@@ -212,29 +243,57 @@ pub fn run(
             }
             Ok((columns, target.device()))
         })?;
-        Ok((index, frame))
+        let device = main_device(target.device());
+        drop(target);
+        Ok((index, frame, device))
     })?;
 
     let typical = accumulator.statistics.rms();
     pipeline.check_match(&source.frame(), &frame, typical)?;
-    let target = index.reference();
-    if let Reference::Mesh(mesh) = target {
+    let target = index.as_ref().map(|index| index.reference());
+    if let Some(Reference::Mesh(mesh)) = target.filter(|_| !options.vertical) {
         pipeline.warn(mesh.warnings(options.sign).into_iter().map(|text| reference.about(text)));
+        if let Some(tolerance) = options.tolerance
+            && !cloud.is_tile()
+            && sides::has_thin_walls(mesh, tolerance)?
+            && let Some(sample) = source.take_sample()
+            && let Some(found) = sides::WrongSides::find(sample, mesh, *options)?
+        {
+            accumulator.count_as_out(found.count_all(pipeline, &cloud)?);
+        }
     }
-    let device = main_device(target.device());
-    if let (Reference::Mesh(mesh), Some(tolerance)) = (target, options.tolerance)
-        && !cloud.is_tile()
-        && sides::has_thin_walls(mesh, tolerance)?
-        && let Some(sample) = source.take_sample()
-        && let Some(found) = sides::WrongSides::find(sample, mesh, *options)?
-    {
-        accumulator.count_as_out(found.count_all(pipeline, &cloud)?);
-    }
-    let mut done = accumulator.finish(Some(target), device, pipeline.unit());
+    let misses_all = accumulator.misses_all() && !cloud.is_tile();
+    let mut done = accumulator.finish(target, device, pipeline.unit());
     done.summary.other_classes = source.other_classes;
     done.summary.tessellation = pipeline.tessellation();
-    pipeline.check_vertical([&cloud, &reference], target, typical)?;
+    if let Some(target) = target {
+        pipeline.check_vertical([&cloud, &reference], target, typical)?;
+    }
+    if misses_all {
+        return Err(vertical::no_overlap(&source.frame(), &frame));
+    }
     Ok(Deviation { distance, ..done })
+}
+
+/// The parts of the reference, if their field is among the `extras`.
+fn parts_for<'a>(
+    target: &Target<'a>,
+    extras: &[ExtraField],
+) -> Result<Option<&'a Parts>, &'static str> {
+    let mesh = match *target {
+        Target::Closest(Reference::Mesh(mesh)) | Target::Ground(Ground::Mesh(mesh, _)) => {
+            Some(mesh)
+        }
+        _ => None,
+    };
+    match mesh.map(|mesh| mesh.parts()) {
+        None if extras.contains(&ExtraField::Face) => {
+            Err("heights above a raster have no field `face`")
+        }
+        _ if !extras.contains(&ExtraField::Part) => Ok(None),
+        Some(parts) if !parts.list.is_empty() => Ok(Some(parts)),
+        _ => Err("the reference names no parts, so it has no field `part`"),
+    }
 }
 
 /// As [`run`] for a file whose `distances` to a cloud are known, since that cloud is spread over a

@@ -7,6 +7,12 @@ use crate::statistics::numbers::count;
 
 pub fn of(done: &DistanceReport, options: &DeviationOptions, sample: ValueSample) -> HtmlReport {
     let (target, meaning) = match (&done.mesh, options.plane) {
+        (Some(_), _) if options.vertical => {
+            ("a mesh", "the mesh straight below or above it".into())
+        }
+        (None, _) if options.vertical => {
+            ("a raster", "the raster straight below or above it".into())
+        }
         (Some(_), _) => ("a mesh", "its closest point on the mesh".into()),
         (None, None) => ("a cloud", "the nearest point of the reference".into()),
         (None, Some(k)) => {
@@ -21,6 +27,7 @@ pub fn of(done: &DistanceReport, options: &DeviationOptions, sample: ValueSample
     let is_signed = done.sign != Sign::None;
     let side = if options.flip { "negative" } else { "positive" };
     report.definitions.extend(match done.sign {
+        Sign::Auto if options.vertical => Some(format!("It is {side} above the reference.")),
         Sign::Winding => Some(format!("It is {side} outside the mesh.")),
         Sign::Auto => Some(format!("It is {side} outside the solids, and in front of the sheets.")),
         _ => is_signed.then(|| format!("It is {side} on the side to which the faces point.")),
@@ -37,11 +44,23 @@ pub fn of(done: &DistanceReport, options: &DeviationOptions, sample: ValueSample
 
     let counts = [
         ("Beyond the cut-off", done.beyond),
-        ("Closest to a free edge", done.boundary),
+        ("Over a hole or off the edge", done.outside),
+        (
+            if options.vertical {
+                "Excluded, as over a hole or off the edge"
+            } else {
+                "Closest to a free edge"
+            },
+            done.boundary,
+        ),
         ("Withheld or not finite", done.skipped),
     ];
-    let quantity = if is_signed { "Signed distance" } else { "Distance" };
+    let quantity = match (is_signed, options.vertical) {
+        (true, true) => "Height above the reference",
+        (true, false) => "Signed distance",
+        (false, _) => "Distance",
+    };
     let section = Section::new("Deviation", quantity, &done.statistics, sample, Drawing::Points);
-    report.sections.push(section.leaving_out(done.beyond, &counts));
+    report.sections.push(section.leaving_out(done.beyond + done.outside, &counts));
     report
 }
