@@ -227,7 +227,7 @@ impl Keys {
         }
         entries.push([RASTER_TYPE, 0, 1, PIXEL_IS_AREA]);
         // GDAL heeds the keys of heights from GeoTIFF 1.1 on.
-        let has_heights = entries.iter().any(|entry| entry[0] == VERTICAL);
+        let has_heights = system.vertical.as_ref().is_some_and(|part| !part.is_third_axis);
         keys.with_directory(entries, has_heights.into())
     }
 

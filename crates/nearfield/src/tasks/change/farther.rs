@@ -3,7 +3,7 @@
 //! The ground there has either moved far, or was not seen again. The first surface that the normal
 //! meets is taken for it only if nothing says that it is another one.
 
-use nearfield_core::cloud::probe::{CYLINDER_SUMS, Probe};
+use nearfield_core::cloud::probe::{BALL_SUMS, CYLINDER_SUMS, Probe};
 use nearfield_core::geometry::{Bounds, Pca, Vec3};
 
 use super::sizes::Sizes;
@@ -18,8 +18,11 @@ const MIN_COSINE: f64 = 0.17;
 const MIN_RISE: f64 = 0.2;
 /// How many radii beyond the edge of the gap the second epoch is tested for two layers.
 const BEYOND_EDGE_RADII: f64 = 4.0;
-/// The edge is sought from this many depths behind the core point. That finds it up to 3 depths aside.
-const EDGE_SETBACK: f64 = 4.0;
+/// In a wide gap the far surface is nearer than the edge, which is then sought from so many depths
+/// behind the core point. The last finds it up to three depths aside.
+const EDGE_SETBACKS: [f64; 3] = [0.0, 1.0, 4.0];
+/// The edge belongs to the core point's surface if it is no farther off its plane than this slope.
+const MAX_EDGE_SLOPE: f64 = 0.3;
 
 pub type Sums = [f64; CYLINDER_SUMS];
 
@@ -38,6 +41,10 @@ pub struct Shifted {
 impl Shifted {
     pub fn new(row: usize, core: Vec3, normal: Vec3) -> Self {
         Self { row, core, normal, shift: 0.0, sums: Sums::default() }
+    }
+
+    fn moved_to(self, shift: f64) -> Self {
+        Self { shift, ..self }
     }
 
     fn centre(&self) -> Vec3 {
@@ -66,7 +73,9 @@ impl<'a> Search<'a> {
         let mut found = self.first_surfaces(lost)?;
         self.keep_surfaces(&mut found)?;
         self.keep_new(&mut found)?;
-        self.keep_unlayered(&mut found)?;
+        for setback in EDGE_SETBACKS {
+            self.keep_unlayered(&mut found, setback)?;
+        }
         found.sort_by(|a, b| a.row.cmp(&b.row).then(a.shift.abs().total_cmp(&b.shift.abs())));
         found.dedup_by_key(|cylinder| cylinder.row);
         Ok(found)
@@ -92,7 +101,7 @@ impl<'a> Search<'a> {
     fn first_surfaces(&self, lost: &[Shifted]) -> Result<Vec<Shifted>, Error> {
         let Probe { radius, reach, scale, .. } = self.probe;
         let mut half = libm::scalbn(reach, self.doublings - 1);
-        let sides = lost.iter().flat_map(|&it| [half, -half].map(|shift| Shifted { shift, ..it }));
+        let sides = lost.iter().flat_map(|&it| [it.moved_to(half), it.moved_to(-half)]);
         let mut all = Vec::from_iter(sides);
         let after = |all: &[Shifted], half| {
             self.sums(1, all, all.iter().map(Shifted::centre), Probe::cylinder(radius, half))
@@ -126,7 +135,7 @@ impl<'a> Search<'a> {
         let ball = Probe::ball(2.0 * self.probe.radius);
         let centres = Vec::from_iter(found.iter().map(|it| it.centre().to_array()));
         let sums = self.epochs[1].backend().ball_sums((&centres).into(), ball)?;
-        let is_surface = |(it, sums): (&Shifted, &[f64; _])| {
+        let is_surface = |(it, sums): (&Shifted, &[f64; BALL_SUMS])| {
             let rounding = 2.0 * f64::EPSILON * it.centre().max_abs() * ball.scale;
             let fit = Pca::of(sums, rounding).filter(|_| sums[0] >= MIN_SURFACE_POINTS);
             fit.is_some_and(|Pca { normal, .. }| {
@@ -150,45 +159,36 @@ impl<'a> Search<'a> {
 
     /// Drops a surface that goes on over ground which the second epoch still has. A pit's floor and
     /// a pile's top end where the gap does.
-    fn keep_unlayered(&self, found: &mut Vec<Shifted>) -> Result<(), Error> {
+    fn keep_unlayered(&self, found: &mut Vec<Shifted>, setback: f64) -> Result<(), Error> {
         if found.is_empty() {
             return Ok(());
         }
         let Probe { radius, reach, .. } = self.probe;
-        let probe = Probe::cylinder(radius, reach / 2.0);
-        let edges = self.edges(found)?;
-        let beyond = Vec::from_iter(found.iter().zip(edges).map(|(it, edge)| {
-            let aside = (edge - it.core) - it.normal * (edge - it.core).dot(it.normal);
-            edge + aside.unit_or_zero() * (BEYOND_EDGE_RADII * radius)
-        }));
-        let far = found
-            .iter()
-            .zip(&beyond)
-            .map(|(it, &place)| place + it.normal * (it.centre() - place).dot(it.normal));
-        let far = Vec::from_iter(far);
-        let near_sums = self.sums(1, found, beyond.iter().copied(), probe)?;
-        let far_sums = self.sums(1, found, far.iter().copied(), probe)?;
-        let has_two_layers = |at: usize| {
-            let mean = |[count, sum, _]: Sums| sum / count / probe.scale;
-            let apart = (far[at] - beyond[at]).dot(found[at].normal);
-            (apart + mean(far_sums[at]) - mean(near_sums[at])).abs() > reach / 2.0
-                && near_sums[at][0].min(far_sums[at][0]) >= 2.0
-        };
-        let verdicts = Vec::from_iter((0..found.len()).map(|at| !has_two_layers(at)));
-        keep(found, verdicts.into_iter());
-        Ok(())
-    }
-
-    /// Where the second epoch resumes beside each core point. It is sought from behind the core
-    /// point, as in a wide gap the far surface itself would be the nearest.
-    fn edges(&self, found: &[Shifted]) -> Result<Vec<Vec3>, Error> {
-        let behind =
-            found.iter().map(|it| (it.core - it.normal * (EDGE_SETBACK * it.shift)).to_array());
-        let nearest = self.epochs[1].nearest(&Vec::from_iter(behind), 1, None)?;
+        let behind = found.iter().map(|it| it.core - it.normal * (setback * it.shift));
+        let behind = Vec::from_iter(behind.map(Vec3::to_array));
+        let nearest = self.epochs[1].nearest(&behind, 1, None)?.index;
         let points = self.epochs[1].points()?;
-        let point =
-            |(it, &index): (&Shifted, &i64)| *points.get(index as usize).unwrap_or(&it.core);
-        Ok(found.iter().zip(&nearest.index).map(point).collect())
+        // Cylinders just beyond the edge, whose rows are those among `found`.
+        let beyond = found.iter().zip(nearest).enumerate().filter_map(|(row, (it, edge))| {
+            let edge = *points.get(edge as usize)?;
+            let along = (edge - it.core).dot(it.normal);
+            let aside = (edge - it.core) - it.normal * along;
+            let core = edge + aside.unit_or_zero() * (BEYOND_EDGE_RADII * radius);
+            let is_level = along.abs() <= reach / 2.0 + MAX_EDGE_SLOPE * aside.length();
+            is_level.then_some(Shifted::new(row, core, it.normal).moved_to(it.shift - along))
+        });
+        let beyond = Vec::from_iter(beyond);
+        let probe = Probe::cylinder(radius, reach / 2.0);
+        let near = self.sums(1, &beyond, beyond.iter().map(|it| it.core), probe)?;
+        let far = self.sums(1, &beyond, beyond.iter().map(Shifted::centre), probe)?;
+        let mean = |[count, sum, _]: Sums| sum / count / probe.scale;
+        let mut is_single = vec![true; found.len()];
+        for ((it, near), far) in beyond.iter().zip(near).zip(far) {
+            let apart = (it.shift + mean(far) - mean(near)).abs();
+            is_single[it.row] = !(near[0].min(far[0]) >= 2.0 && apart > reach / 2.0);
+        }
+        keep(found, is_single.into_iter());
+        Ok(())
     }
 }
 

@@ -44,7 +44,7 @@ impl Measured {
         normal: [f64; 3],
         sums: [Sums; 2],
         shift: f64,
-        scale: f64,
+        Probe { scale, reach, .. }: Probe,
         registration_error: f64,
     ) -> Self {
         let [before, after] = sums.map(|[count, sum, squares]| {
@@ -60,7 +60,7 @@ impl Measured {
             level_of_detection: plain(CONFIDENCE * (error + registration_error)),
             spread: [before, after].map(|epoch| plain(epoch.1.sqrt() / scale)),
             count: [before, after].map(|epoch| epoch.2 as u64),
-            is_farther: shift != 0.0,
+            is_farther: shift.abs() > reach,
         }
     }
 
@@ -119,7 +119,11 @@ impl<'a> M3c2<'a> {
             self.epochs.map(|epoch| epoch.backend().cylinder_sums(core, (&normals).into(), probe));
         let (before, mut after, mut shifts) = (before?, after?, vec![0.0; core.len()]);
         if let Some(search) = &self.search {
-            let lost = (0..core.len()).filter(|&row| before[row][0] > 0.0 && after[row][0] == 0.0);
+            // A surface at the very end of the cylinder is cut off, so it is sought too.
+            let holds = |[count, sum, _]: Sums| {
+                (sum / count / probe.scale).abs() < probe.reach - probe.radius
+            };
+            let lost = (0..core.len()).filter(|&row| before[row][0] > 0.0 && !holds(after[row]));
             let lost = lost.map(|row| Shifted::new(row, core.at(row), normals[row].into()));
             for found in search.find(&Vec::from_iter(lost))? {
                 (after[found.row], shifts[found.row]) = (found.sums, found.shift);
@@ -128,7 +132,7 @@ impl<'a> M3c2<'a> {
         let rows = (normals, before, after, shifts).into_par_iter().with_min_len(MIN_TASK_ROWS);
         let error = self.registration_error;
         let rows = rows.map(|(normal, before, after, shift)| {
-            Measured::new(normal, [before, after], shift, probe.scale, error)
+            Measured::new(normal, [before, after], shift, probe, error)
         });
         Ok(Threads(self.epochs[0].options().threads).run(|| rows.collect())?)
     }

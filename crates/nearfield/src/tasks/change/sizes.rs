@@ -63,17 +63,6 @@ pub fn choose(epochs: [&CloudIndex; 2], options: &ChangeOptions) -> Result<Sizes
         Some(radius) => radius,
         None => rounded(usual(before.1)?.max(usual(after.1)?), 2),
     };
-    let reach = match options.max_distance {
-        Some(reach) => reach,
-        None => {
-            let least = REACH_RADII * cylinder_radius;
-            let gaps =
-                Reference::Cloud(epochs[1]).distances(Vec3::as_rows(&before.0).into(), None)?;
-            // A shift of about the least reach must not be cut in two. A wider gap may be ground that
-            // only one epoch saw, and is left to the farther search, which checks what it finds.
-            let gap = median(gaps.into_iter()).filter(|&gap| gap <= 1.5 * least);
-            rounded(least.max(2.0 * gap.unwrap_or(0.0)), 2)
-        }
-    };
+    let reach = options.max_distance.unwrap_or_else(|| rounded(REACH_RADII * cylinder_radius, 2));
     Ok(Sizes { normal_radius, cylinder_radius, reach, samples: [before.0, after.0] })
 }
