@@ -1,7 +1,7 @@
 //! Looks on along the normal of a core point whose cylinder holds nothing of the second epoch.
 //!
 //! The ground there has either moved far, or was not seen again. The first surface that the normal
-//! meets is taken for it only if nothing says that it is another one.
+//! meets is taken for it only if something links the two, and nothing says that it is another one.
 
 use nearfield_core::cloud::probe::{BALL_SUMS, CYLINDER_SUMS, Probe};
 use nearfield_core::geometry::{Bounds, Pca, Vec3};
@@ -23,6 +23,10 @@ const BEYOND_EDGE_RADII: f64 = 4.0;
 const EDGE_SETBACKS: [f64; 3] = [0.0, 1.0, 4.0];
 /// The edge belongs to the core point's surface if it is no farther off its plane than this slope.
 const MAX_EDGE_SLOPE: f64 = 0.3;
+/// Ground, which moves up and down, has normals that rise by more than this: slopes of 60 degrees.
+const MIN_GROUND_RISE: f64 = 0.5;
+/// A surface goes on in its own plane if its points spread less along the normal, in radii.
+const MAX_EDGE_SPREAD: f64 = 0.25;
 
 pub type Sums = [f64; CYLINDER_SUMS];
 
@@ -36,15 +40,25 @@ pub struct Shifted {
     pub shift: f64,
     /// Of the second epoch, about its own centre.
     pub sums: Sums,
+    /// Whether something says that the second epoch covers the core point's place.
+    is_covered: bool,
 }
 
 impl Shifted {
     pub fn new(row: usize, core: Vec3, normal: Vec3) -> Self {
-        Self { row, core, normal, shift: 0.0, sums: Sums::default() }
+        Self { row, core, normal, shift: 0.0, sums: Sums::default(), is_covered: false }
     }
 
     fn moved_to(self, shift: f64) -> Self {
         Self { shift, ..self }
+    }
+
+    /// On a slope, the floor of a pit with upright walls lies this far under its rim, as seen along
+    /// the normal.
+    fn undercut(&self) -> f64 {
+        let Vec3 { x, y, z } = self.normal;
+        let slope = ((x * x + y * y) / (z * z)).sqrt();
+        if slope <= 1.0 { slope * self.shift.abs() } else { 0.0 }
     }
 
     fn centre(&self) -> Vec3 {
@@ -57,15 +71,22 @@ pub struct Search<'a> {
     probe: Probe,
     /// The reach is doubled so often.
     doublings: i32,
+    /// The whole epoch is taken to have moved, so that it covers every place.
+    is_whole_shift: bool,
 }
 
 impl<'a> Search<'a> {
     /// It reaches about as far as the smaller epoch is wide. Samples leave most strays out of that.
-    pub fn new(epochs: [&'a CloudIndex; 2], sizes: &Sizes) -> Self {
+    pub fn new(epochs: [&'a CloudIndex; 2], sizes: &Sizes, is_whole_shift: bool) -> Self {
         let width = |sample: &Vec<Vec3>| Bounds::around(sample.iter().copied()).size().length();
         let width = sizes.samples.iter().map(width).fold(f64::INFINITY, f64::min);
         let doublings = libm::frexp(width / sizes.reach).1.clamp(1, 40);
-        Self { epochs, probe: Probe::cylinder(sizes.cylinder_radius, sizes.reach), doublings }
+        Self {
+            epochs,
+            probe: Probe::cylinder(sizes.cylinder_radius, sizes.reach),
+            doublings,
+            is_whole_shift,
+        }
     }
 
     /// The cylinder in which each core point is found again, for those that are.
@@ -76,6 +97,7 @@ impl<'a> Search<'a> {
         for setback in EDGE_SETBACKS {
             self.keep_unlayered(&mut found, setback)?;
         }
+        self.keep_covered(&mut found)?;
         found.sort_by(|a, b| a.row.cmp(&b.row).then(a.shift.abs().total_cmp(&b.shift.abs())));
         found.dedup_by_key(|cylinder| cylinder.row);
         Ok(found)
@@ -100,7 +122,7 @@ impl<'a> Search<'a> {
     /// To either side, the cylinder about the first points that the normal meets, by bisection.
     fn first_surfaces(&self, lost: &[Shifted]) -> Result<Vec<Shifted>, Error> {
         let Probe { radius, reach, scale, .. } = self.probe;
-        let mut half = libm::scalbn(reach, self.doublings - 1);
+        let mut half = self.half_length();
         let sides = lost.iter().flat_map(|&it| [it.moved_to(half), it.moved_to(-half)]);
         let mut all = Vec::from_iter(sides);
         let after = |all: &[Shifted], half| {
@@ -158,7 +180,7 @@ impl<'a> Search<'a> {
     }
 
     /// Drops a surface that goes on over ground which the second epoch still has. A pit's floor and
-    /// a pile's top end where the gap does.
+    /// a pile's top end where the gap does, and the ground that goes on alone marks them as covered.
     fn keep_unlayered(&self, found: &mut Vec<Shifted>, setback: f64) -> Result<(), Error> {
         if found.is_empty() {
             return Ok(());
@@ -173,7 +195,7 @@ impl<'a> Search<'a> {
             let edge = *points.get(edge as usize)?;
             let along = (edge - it.core).dot(it.normal);
             let aside = (edge - it.core) - it.normal * along;
-            let core = edge + aside.unit_or_zero() * (BEYOND_EDGE_RADII * radius);
+            let core = edge + aside.unit_or_zero() * (BEYOND_EDGE_RADII * radius + it.undercut());
             let is_level = along.abs() <= reach / 2.0 + MAX_EDGE_SLOPE * aside.length();
             is_level.then_some(Shifted::new(row, core, it.normal).moved_to(it.shift - along))
         });
@@ -186,9 +208,39 @@ impl<'a> Search<'a> {
         for ((it, near), far) in beyond.iter().zip(near).zip(far) {
             let apart = (it.shift + mean(far) - mean(near)).abs();
             is_single[it.row] = !(near[0].min(far[0]) >= 2.0 && apart > reach / 2.0);
+            let spread_sq =
+                near[2] / near[0] / (probe.scale * probe.scale) - mean(near) * mean(near);
+            let is_flat = spread_sq.max(0.0).sqrt() <= MAX_EDGE_SPREAD * radius;
+            found[it.row].is_covered |= near[0] >= MIN_SURFACE_POINTS && is_flat;
         }
         keep(found, is_single.into_iter());
         Ok(())
+    }
+
+    /// Drops what lies past the end of the second epoch, such as the wall across a room of which
+    /// each epoch saw a half. Ground is also covered by anything plumb below or above it.
+    fn keep_covered(&self, found: &mut Vec<Shifted>) -> Result<(), Error> {
+        if self.is_whole_shift {
+            return Ok(());
+        }
+        let half = self.half_length();
+        let plumb = |it: &Shifted| {
+            let side = Vec3::new(0.0, 0.0, (it.shift * it.normal.z).signum());
+            Shifted::new(it.row, it.core, side).moved_to(half)
+        };
+        let plumb = Vec::from_iter(found.iter().map(plumb));
+        let probe = Probe::cylinder(self.probe.radius, half);
+        let sums = self.sums(1, &plumb, plumb.iter().map(Shifted::centre), probe)?;
+        for (it, sums) in found.iter_mut().zip(sums) {
+            it.is_covered |= it.normal.z.abs() > MIN_GROUND_RISE && sums[0] >= 2.0;
+        }
+        found.retain(|it| it.is_covered);
+        Ok(())
+    }
+
+    /// Half of the way that is searched to either side.
+    fn half_length(&self) -> f64 {
+        libm::scalbn(self.probe.reach, self.doublings - 1)
     }
 }
 

@@ -23,8 +23,8 @@ const CONFIDENCE: f64 = 1.96;
 const MIN_TASK_ROWS: usize = 1024;
 /// Noise may turn a normal to the other side if its cosine with the axis is less than this.
 const SIDEWAYS_COSINE: f64 = 0.05;
-/// Epochs meet if one core point in this many is measured within the reach.
-const MEETING_RATIO: usize = 100;
+/// Epochs meet if this share of the first is measured within the reach.
+const MEETING_SHARE: f64 = 0.01;
 
 /// All that is known at one core point. Pairs are for the epoch before, and after.
 #[derive(Clone, Copy)]
@@ -94,22 +94,25 @@ impl<'a> M3c2<'a> {
         orientation: Orientation,
     ) -> Result<Self, Error> {
         let sizes = sizes::choose(epochs, options)?;
-        let search = options.max_distance.is_none().then(|| Search::new(epochs, &sizes));
         let registration_error = options.registration_error;
-        let mut m3c2 = Self { epochs, sizes, orientation, registration_error, search };
-        if m3c2.search.is_some() && m3c2.are_apart()? {
+        let mut m3c2 = Self { epochs, sizes, orientation, registration_error, search: None };
+        if options.max_distance.is_some() {
+            return Ok(m3c2);
+        }
+        let is_whole_shift = m3c2.share_measured()? < MEETING_SHARE;
+        m3c2.search = Some(Search::new(epochs, &m3c2.sizes, is_whole_shift));
+        // Epochs that do not meet are of two places, which may well face each other, unless most of
+        // the first is found again.
+        if is_whole_shift && m3c2.share_measured()? < 0.5 {
             m3c2.search = None;
         }
         Ok(m3c2)
     }
 
-    /// Epochs that do not meet are of two places, which may well face each other, unless most of the
-    /// first is found again.
-    fn are_apart(&self) -> Result<bool, Error> {
+    /// Of the first epoch's sample.
+    fn share_measured(&self) -> Result<f64, Error> {
         let rows = self.measure(Vec3::as_rows(&self.sizes.samples[0]).into())?;
-        let measured = || rows.iter().filter(|row| !row.distance.is_nan());
-        let near = measured().filter(|row| !row.is_farther).count();
-        Ok(MEETING_RATIO * near < rows.len() && 2 * measured().count() < rows.len())
+        Ok(rows.iter().filter(|row| !row.distance.is_nan()).count() as f64 / rows.len() as f64)
     }
 
     fn measure(&self, core: Points<'_>) -> Result<Vec<Measured>, Error> {

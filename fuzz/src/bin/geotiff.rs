@@ -1,0 +1,3 @@
+#![no_main]
+
+libfuzzer_sys::fuzz_target!(|file: &[u8]| nearfield_fuzz::exercise("tif", file, &["ply", "obj"]));
