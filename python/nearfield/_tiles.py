@@ -73,7 +73,10 @@ def skipping_failed(
     work: Callable[_Arguments, _Result], *args: _Arguments.args, **keywords: _Arguments.kwargs
 ) -> tuple[_Result, dict[str, str]]:
     """What ``work`` gives without the tiles that cannot be read, and their messages."""
-    done, failed = _nearfield.skipping_failed_tiles(lambda: work(*args, **keywords))
+    try:
+        done, failed = _nearfield.skipping_failed_tiles(lambda: work(*args, **keywords))
+    except TileError as error:
+        return error.result, error.failed
     return done, dict(failed)
 
 

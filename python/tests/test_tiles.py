@@ -178,6 +178,8 @@ def test_no_verdict_passes_without_a_tile(site):
     assert command(line)["passed"] is True
     cut_short(site / "tiles/b.laz")
     assert command(line, 1)["passed"] is False
+    line = "inspect tiles plane.ply --tolerance 9 --no-align --coverage 0.1"
+    assert command(line, 1)["verdict"] == "incomplete"
 
 
 def test_python_raises_with_the_result_of_the_others(site):
@@ -190,6 +192,9 @@ def test_python_raises_with_the_result_of_the_others(site):
         nf.distance(paths, "plane.ply")
     assert list(raised.value.failed) == [str(paths[2])]
     assert raised.value.result.distance == pytest.approx(np.concatenate(points[:2])[:, 2] - 300)
+    with pytest.raises(nf.TileError) as raised:
+        nf.filter(paths, duplicates=True)
+    assert np.array_equal(raised.value.result.kept.points, np.concatenate(points[:2]))
     with pytest.raises(nf.TileError) as raised:
         nf.read(paths)
     assert np.array_equal(raised.value.result.points, np.concatenate(points[:2]))
@@ -254,6 +259,37 @@ def test_merging_keeps_precision_and_attributes(site):
     command("convert odd each/")
     for name, tile in zip("abc", tiles, strict=True):
         assert laspy.read(f"each/{name}.las").points == tile.points
+
+
+def test_formats_merge_by_the_meaning_of_their_attributes(site):
+    def colours(value, kind):
+        return {name: np.array([value], kind) for name in ("red", "green", "blue")}
+
+    nf.write("a.ply", nf.Cloud(np.zeros((1, 3)), colours(100, np.uint8)))
+    nf.write("b.e57", nf.Cloud(np.ones((1, 3)), colours(51_200, np.uint16)))
+    assert quietly(["a.ply", "b.e57"]).attributes["green"].tolist() == [25_600, 51_200]
+    (site / "a.csv").write_text("x,y,z,Label,depth\n0,0,0,7,1\n")
+    (site / "b.csv").write_text("\ufeffx;y;z;label\r\n0,5;0;0;post\r\n", "utf-8")
+    cloud = quietly(["a.csv", "b.csv"])
+    assert cloud.points[:, 0].tolist() == [0, 0.5]
+    assert cloud.attributes["Label"].tolist() == ["7", "post"]
+    assert np.array_equal(cloud.attributes["depth"], [1, np.nan], equal_nan=True)
+
+
+def test_raster_tiles_leave_no_gap(site):
+    (site / "dem").mkdir()
+    for name, west in (("west", 0), ("east", 2)):
+        header = f"ncols 2\nnrows 2\nxllcorner {west}\nyllcorner 0\ncellsize 1\n"
+        (site / f"dem/{name}.asc").write_text(header + "5 5\n5 5\n")
+    assert nf.distance([[2.0, 1.0, 5.25]], "dem").distance.tolist() == [0.25]
+    assert command("convert dem dem.ply")["triangles"] == 6
+
+
+def test_aligned_tiles_move_as_one(site):
+    (site / "shift.txt").write_text("1 0 0 0\n0 1 0 0\n0 0 1 0.05\n0 0 0 1\n")
+    command("convert tiles raised/ --transform shift.txt")
+    command("align raised all.ply --no-search -o back/")
+    assert np.abs(nf.read("back").points - nf.read("all.ply").points).max() < 1e-3
 
 
 def test_stations_keep_their_scanners(site):

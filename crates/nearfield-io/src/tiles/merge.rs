@@ -81,7 +81,10 @@ impl Merged {
             });
         }
         if let (None, Err(error)) = (headers.iter().flatten().next(), &headers[0]) {
-            return Err(error.clone());
+            return Err(match headers.len() {
+                1 => error.clone(),
+                count => tiles.refuse(format!("none of its {count} tiles can be read; {error}")),
+            });
         }
         if let [only] = merged.formats[..] {
             merged.format = only;
