@@ -23,6 +23,7 @@ from ._inspection._filter import Fate, Filtered, filter
 from ._inspection._inspect import Defect, Inspection, PartSummary, inspect
 from ._inspection._summary import Check, Statistics, statistics
 from ._inspection._thickness import Thickness, thickness
+from ._inspection._volume import Volume, volume
 from ._mesh import MeshIndex, MeshWarning
 from ._nearfield import __version__
 from ._parts import Part
@@ -64,6 +65,7 @@ __all__ = [
     "Statistics",
     "Thickness",
     "TileError",
+    "Volume",
     "Within",
     "__version__",
     "align",
@@ -81,5 +83,6 @@ __all__ = [
     "render",
     "statistics",
     "thickness",
+    "volume",
     "write",
 ]

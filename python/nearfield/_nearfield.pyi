@@ -1,4 +1,5 @@
 import os
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any, final
 

@@ -70,6 +70,7 @@ mod tasks {
     pub mod sdf;
     pub mod surface;
     pub mod thickness;
+    pub mod volume;
 }
 
 #[doc(hidden)]
@@ -126,6 +127,7 @@ mod with_files {
     pub use crate::tasks::sdf::{SdfContents, SdfJob, SdfReport};
     pub use crate::tasks::surface::{SurfaceJob, SurfaceReport};
     pub use crate::tasks::thickness::ThicknessJob;
+    pub use crate::tasks::volume::VolumeJob;
 }
 
 /// The jobs around a distance, on data in memory: inspect a part, align, measure, clean and compare.
@@ -134,7 +136,7 @@ mod with_files {
 /// Each gives the same bits on every device, which is that of the index or of its options. From
 /// file to file they are [`InspectJob`], [`AlignJob`], [`DistanceJob`],
 /// [`FilterJob`], [`ThicknessJob`],
-/// [`CompareJob`] and [`ChangeJob`].
+/// [`CompareJob`], [`ChangeJob`] and [`VolumeJob`].
 ///
 /// ```
 /// use std::ops::ControlFlow::Continue;
@@ -163,6 +165,7 @@ pub mod inspection {
         Defect, InspectOptions, Inspection, PartSummary, SectionPlane, Subject, Verdict, inspect,
     };
     pub use crate::tasks::thickness::{Thickness, ThicknessMethod, ThicknessOptions, thickness};
+    pub use crate::tasks::volume::{Epoch, Volume, VolumeOptions, VolumeReport, volume};
 }
 
 /// The pipeline and the tasks that run in it, for a front end whose inputs are of mixed kinds.
@@ -181,6 +184,7 @@ pub mod front_end {
     pub use crate::tasks::filter::run as filter;
     pub use crate::tasks::inspect::{Files as InspectFiles, run as inspect};
     pub use crate::tasks::thickness::run as thickness;
+    pub use crate::tasks::volume::{Files as VolumeFiles, run as volume};
 }
 
 #[cfg(doctest)]

@@ -16,6 +16,7 @@ mod sdf;
 mod surface;
 mod thickness;
 mod view;
+mod volume;
 
 use clap::{Parser, Subcommand};
 
@@ -81,6 +82,7 @@ commands! {
     thickness::Thickness,
     compare::Compare,
     change::Change,
+    volume::Volume,
     neighbors::Neighbors,
     normals::Normals,
     sdf::Sdf,

@@ -3,6 +3,7 @@
 mod change;
 mod distance;
 mod filter;
+mod volume;
 
 use std::cell::OnceCell;
 use std::num::NonZeroUsize;
@@ -11,7 +12,8 @@ use std::path::PathBuf;
 use nearfield::declared::{Options, Output};
 use nearfield::front_end::{self, Input, InspectFiles, Outcome, Pipeline};
 use nearfield::inspection::{
-    AlignOptions, ChangeOptions, CompareOptions, DeviationOptions, InspectOptions, ThicknessOptions,
+    AlignOptions, ChangeOptions, CompareOptions, DeviationOptions, InspectOptions,
+    ThicknessOptions, VolumeOptions,
 };
 use nearfield::{Error, IndexOptions, TextOptions, Transform, UnitOptions};
 use numpy::PyReadonlyArray1;
@@ -189,6 +191,7 @@ pub fn tasks(py: Python<'_>) -> PyResult<Keywords<'_>> {
         filter: filter::task(py)?,
         inspect: PyTask::new::<InspectOptions>(py, inspect)?,
         thickness: PyTask::new::<ThicknessOptions>(py, thickness)?,
+        volume: PyTask::new::<VolumeOptions>(py, volume::volume)?,
     ))
 }
 

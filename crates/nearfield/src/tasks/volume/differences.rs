@@ -1,0 +1,84 @@
+//! The difference between two surfaces, cell by cell.
+
+use std::ops::AddAssign;
+
+use super::grid::Grid;
+use super::lattice::Lattice;
+use super::surface::Surface;
+use crate::base::{Error, Threads};
+use crate::files::Polygon;
+
+/// Sums over the places of a cell that both epochs have.
+#[derive(Clone, Copy, Default)]
+pub struct Cell {
+    pub count: u32,
+    /// After less before.
+    pub difference: f64,
+    /// The same two, over the places that are in the polygon.
+    pub count_inside: u32,
+    pub difference_inside: f64,
+    pub before: f64,
+    /// That of the sparser epoch.
+    pub spacing: f32,
+    pub curvature_error: f32,
+    pub step_error: f32,
+}
+
+impl AddAssign for Cell {
+    fn add_assign(&mut self, other: Self) {
+        self.count += other.count;
+        self.difference += other.difference;
+        self.count_inside += other.count_inside;
+        self.difference_inside += other.difference_inside;
+        self.before += other.before;
+        self.spacing += other.spacing;
+        self.curvature_error += other.curvature_error;
+        self.step_error += other.step_error;
+    }
+}
+
+pub struct Differences {
+    pub grid: Grid,
+    pub cells: Vec<Cell>,
+    /// The area that one place stands for.
+    pub place_area: f64,
+}
+
+impl Differences {
+    pub fn sample(
+        surfaces: &[Surface; 2],
+        lattice: &Lattice,
+        polygon: Option<&Polygon>,
+        threads: Threads,
+    ) -> Result<Self, Error> {
+        let cells = lattice.sum(surfaces, threads, |cell: &mut Cell, place, [before, after]| {
+            let difference = after.height - before.height;
+            if difference.is_finite() {
+                let is_inside = polygon.is_none_or(|polygon| polygon.contains(place));
+                *cell += Cell {
+                    count: 1,
+                    difference,
+                    count_inside: is_inside.into(),
+                    difference_inside: if is_inside { difference } else { 0.0 },
+                    before: before.height,
+                    spacing: before.spacing.max(after.spacing),
+                    curvature_error: after.curvature_error - before.curvature_error,
+                    step_error: before.step_error + after.step_error,
+                };
+            }
+        })?;
+        Ok(Self { grid: lattice.grid, cells, place_area: lattice.area() })
+    }
+
+    /// The sums of the blocks of 2^`level` cells a side.
+    pub fn blocks(&self, level: u32) -> Vec<Cell> {
+        let mut blocks = vec![Cell::default(); self.grid.coarsened(level).cells()];
+        self.grid.blocks(level).zip(&self.cells).for_each(|(block, &cell)| blocks[block] += cell);
+        blocks
+    }
+
+    /// The area that both epochs have.
+    pub fn area(&self) -> f64 {
+        self.cells.iter().map(|cell| f64::from(cell.count)).sum::<f64>() * self.place_area
+    }
+}

@@ -1,0 +1,162 @@
+//! Estimates the noise from the differences themselves, so ground that is rough but unchanged has none.
+//!
+//! Cells are merged into blocks as wide as the local spacing, whose errors are nearly independent.
+//! Immerkær's filter ("Fast noise variance estimation", 1996) removes the shape of the change from
+//! their means, and the median of what is left over a few hundred blocks ignores its edges.
+
+use nearfield_core::runtime::parallel::*;
+
+use super::differences::{Cell, Differences};
+use super::grid::Grid;
+use crate::base::median;
+
+/// One estimate serves a tile of 2^`TILE` blocks a side, and draws on the tiles around it too.
+const TILE: u32 = 3;
+/// The filter's responses that an estimate needs.
+const MIN_RESPONSES: usize = 24;
+/// The ground must be so many blocks wide.
+const MIN_BLOCKS: f64 = 10.0;
+/// The median of the magnitude of a standard normal value.
+const MEDIAN_MAGNITUDE: f64 = 0.6745;
+/// Interpolation smooths away some of the noise that the filter looks for. The variance is low by
+/// the factor 1 + this x (spacing / block)^2, as measured on simulated scans.
+const SMOOTHING: f64 = 1.6;
+/// A response of more standard deviations comes from an edge.
+const EDGE: f64 = 3.0;
+/// Second differences of more standard deviations come from a step.
+const STEP: f64 = 5.0;
+/// The standard deviation beside a step that both epochs have, as a share of that second difference.
+const STEP_SHARE: f64 = 0.5;
+
+/// The variance of a volume for each unit of its area.
+#[derive(Clone, Copy, Default)]
+pub struct Noise {
+    /// Where nothing has changed.
+    pub at_rest: f32,
+    /// With that of placing the edges of a change between the points.
+    pub with_edges: f32,
+}
+
+/// The noise of each cell. Call it on a pool.
+pub fn estimate(differences: &Differences) -> Vec<Noise> {
+    let grid = differences.grid;
+    let widest = differences.area().sqrt() / MIN_BLOCKS;
+    let mut found: Vec<Option<Noise>> = vec![None; grid.cells()];
+    for level in 0.. {
+        let is_last = grid.coarsened(level + 1).cell > widest;
+        let noises = Blocks::new(differences, level).noises(is_last);
+        for (own, block) in found.iter_mut().zip(grid.blocks(level)) {
+            *own = own.or(noises[block]);
+        }
+        let is_open = |(own, cell): (&Option<Noise>, &Cell)| own.is_none() && cell.count > 0;
+        if is_last || !found.iter().zip(&differences.cells).any(is_open) {
+            break;
+        }
+    }
+    // Scraps of ground that are too narrow for the filter get the noise of the rest.
+    let usual = median(found.iter().flatten().map(|noise| noise.at_rest.into()));
+    let usual = usual.unwrap_or(0.0) as f32;
+    found
+        .into_iter()
+        .map(|own| own.unwrap_or(Noise { at_rest: usual, with_edges: usual }))
+        .collect()
+}
+
+struct Blocks {
+    grid: Grid,
+    /// The mean difference and the mean height before, or NaN for a block that is mostly empty.
+    means: Vec<[f64; 2]>,
+    /// The mean spacing in each tile.
+    spacings: Vec<f64>,
+}
+
+impl Blocks {
+    fn new(differences: &Differences, level: u32) -> Self {
+        let grid = differences.grid.coarsened(level);
+        let merged = (level > 0).then(|| differences.blocks(level));
+        let sums = merged.as_ref().unwrap_or(&differences.cells);
+        let least = 0.75 * grid.cell * grid.cell / differences.place_area;
+        let means = sums.iter().map(|block| match f64::from(block.count) {
+            count if count >= least => [block.difference / count, block.before / count],
+            _ => [f64::NAN; 2],
+        });
+        let tiles = differences.blocks(level + TILE);
+        let spacings = tiles.iter().map(|tile| f64::from(tile.spacing) / f64::from(tile.count));
+        Self { grid, means: means.collect(), spacings: spacings.collect() }
+    }
+
+    /// The noise of the blocks that are as wide as their spacing, or else of all if these are the widest.
+    fn noises(&self, is_last: bool) -> Vec<Option<Noise>> {
+        let Self { grid, .. } = self;
+        let tiles = grid.coarsened(TILE);
+        let is_due = |tile: usize| is_last || self.spacings[tile] <= 1.001 * grid.cell;
+        if !(0..tiles.cells()).any(is_due) {
+            return vec![None; grid.cells()];
+        }
+        let responses: Vec<f64> =
+            (0..grid.cells()).into_par_iter().map(|at| self.response(at)).collect();
+        let deviation = |tile: usize| {
+            let middle = |at: usize, count: usize| ((at << TILE) + (1 << TILE) / 2).min(count - 1);
+            let row = middle(tile / tiles.columns, grid.rows);
+            let centre = row * grid.columns + middle(tile % tiles.columns, grid.columns);
+            let around = grid.around(centre, 3 << (TILE - 1)).map(|block| responses[block].abs());
+            let sizes = Vec::from_iter(around.filter(|size| !size.is_nan()));
+            let is_enough = sizes.len() >= MIN_RESPONSES;
+            median(sizes.into_iter()).filter(|_| is_enough).map(|size| size / MEDIAN_MAGNITUDE)
+        };
+        let deviations: Vec<_> = (0..tiles.cells())
+            .into_par_iter()
+            .map(|tile| is_due(tile).then(|| deviation(tile)).flatten())
+            .collect();
+        let noise = |block: usize| {
+            let [row, column] = [block / grid.columns, block % grid.columns].map(|at| at >> TILE);
+            let tile = row * tiles.columns + column;
+            let deviation = deviations[tile]?;
+            let sparseness = self.spacings[tile] / grid.cell;
+            let factor = grid.cell * grid.cell * (1.0 + SMOOTHING * sparseness * sparseness);
+            let step =
+                if sparseness > 0.0 { self.shared_step(block, STEP * deviation) } else { 0.0 };
+            let at_rest = deviation * deviation + STEP_SHARE * STEP_SHARE * step * step;
+            let response = responses[block];
+            let edge = if response.abs() > EDGE * deviation { response * response } else { 0.0 };
+            let [at_rest, with_edges] =
+                [at_rest, at_rest.max(edge)].map(|own| (factor * own) as f32);
+            Some(Noise { at_rest, with_edges })
+        };
+        (0..grid.cells()).into_par_iter().map(noise).collect()
+    }
+
+    /// Immerkær's filter, which keeps the variance of independent values. NaN at a border.
+    fn response(&self, block: usize) -> f64 {
+        let columns = self.grid.columns;
+        let [row, column] = [block / columns, block % columns];
+        if row == 0 || column == 0 || row + 1 == self.grid.rows || column + 1 == columns {
+            return f64::NAN;
+        }
+        let across =
+            |at: usize| self.means[at - 1][0] - 2.0 * self.means[at][0] + self.means[at + 1][0];
+        (across(block - columns) - 2.0 * across(block) + across(block + columns)) / 6.0
+    }
+
+    /// By how much the second differences near a block exceed `floor` in both epochs and in their
+    /// difference. That is a wall or a tree which has stayed, and which each epoch hit elsewhere.
+    fn shared_step(&self, block: usize, floor: f64) -> f64 {
+        let Grid { columns, rows, .. } = self.grid;
+        let mut greatest = [0.0f64; 3];
+        for at in self.grid.around(block, 1) {
+            for (place, count, stride) in
+                [(at % columns, columns, 1), (at / columns, rows, columns)]
+            {
+                if place > 0 && place + 1 < count {
+                    let [low, own, high] = [at - stride, at, at + stride].map(|at| self.means[at]);
+                    let [change, before] =
+                        [0, 1].map(|part| low[part] - 2.0 * own[part] + high[part]);
+                    greatest[0] = greatest[0].max(change.abs());
+                    greatest[1] = greatest[1].max(before.abs());
+                    greatest[2] = greatest[2].max((before + change).abs());
+                }
+            }
+        }
+        (greatest[0].min(greatest[1]).min(greatest[2]) - floor).max(0.0)
+    }
+}

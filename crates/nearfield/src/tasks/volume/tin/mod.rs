@@ -1,0 +1,227 @@
+//! Makes a cloud a triangulated irregular network (TIN): its Delaunay triangles in plan, without
+//! outliers and without the triangles that span a hole.
+
+mod gaps;
+mod outliers;
+
+use nearfield_core::geometry::LARGEST_COORDINATE;
+use nearfield_core::runtime::cancel::checkpoint;
+use nearfield_core::runtime::parallel::*;
+use spade::handles::FixedVertexHandle;
+use spade::{DelaunayTriangulation, HasPosition, Point2, Triangulation};
+
+use super::facets::{Facets, Lie, distance, signed_area};
+use super::grid::Rect;
+use crate::base::{Bounds, Vec3, median, memory};
+
+/// The working memory for a point.
+const BYTES_EACH: usize = 260;
+/// The points, or the faces, from which a figure for the whole cloud is taken.
+const PROBES: usize = 20_000;
+/// The core of a cloud lacks this share of the points at either end of each axis.
+const TRIM: f64 = 0.05;
+/// Points that lie so many sizes of the core away would only slow the triangulation.
+const FARTHEST: f64 = 1e4;
+/// The ground is rough where points miss their plane by this share of their spacing.
+const ROUGH: f64 = 0.15;
+/// A scan is regular if the quartiles of its triangles' areas differ by less than this factor.
+const REGULAR: f64 = 1.5;
+
+struct Point([f64; 3]);
+
+impl HasPosition for Point {
+    type Scalar = f64;
+
+    fn position(&self) -> Point2<f64> {
+        spade::mitigate_underflow(Point2::new(self.0[0], self.0[1]))
+    }
+}
+
+type Delaunay = DelaunayTriangulation<Point>;
+
+/// A triangulation, with the figures of its points. Points and faces are known by their indices.
+struct Tin {
+    delaunay: Delaunay,
+    /// For each point, the median length of its edges.
+    spacings: Vec<f64>,
+    /// The standard deviation of a typical point's height about the plane of its neighbours.
+    noise: f64,
+}
+
+/// The plane through a point and its neighbours.
+struct Fit {
+    gradient: [f64; 2],
+    /// Of the residuals.
+    deviation: f64,
+}
+
+/// The surface of some points, and the number of outliers among them. Call it on a pool.
+pub fn triangulate(points: Vec<[f64; 3]>) -> (Facets, u64) {
+    memory::require_for(points.len(), BYTES_EACH, "points");
+    let mut points = distinct(points);
+    let count = points.len();
+    let core = core_of(&points);
+    let near = core.grown(FARTHEST * core.longer_side());
+    points.retain(|&[x, y, z]| {
+        let fits =
+            x.abs().max(y.abs()) <= spade::MAX_ALLOWED_VALUE && z.abs() <= LARGEST_COORDINATE;
+        fits && near.contains([x, y])
+    });
+    let delaunay = Delaunay::bulk_load(points.into_iter().map(Point).collect());
+    let tin = outliers::remove(Tin::new(delaunay.expect("the coordinates are in range")));
+    let outliers = (count - tin.len()) as u64;
+    let is_kept = gaps::ground_faces(&tin, core.longer_side());
+    let kept = tin.delaunay.inner_faces().filter(|face| is_kept[face.index()]);
+    let faces = Vec::from_iter(kept.map(|face| face.vertices().map(|own| own.index() as u32)));
+    let lies = tin.lies(&is_kept, is_regular(&tin, &faces));
+    let vertices = tin.delaunay.vertices().map(|vertex| vertex.data().0).collect();
+    drop(tin);
+    (Facets::of_cloud(vertices, faces, lies), outliers)
+}
+
+/// One point for each place in plan, at the median of the heights there.
+fn distinct(mut points: Vec<[f64; 3]>) -> Vec<[f64; 3]> {
+    // Adding zero makes one value of the two zeros.
+    points.as_flattened_mut().iter_mut().for_each(|value| *value += 0.0);
+    points.par_sort_by(|a, b| a.partial_cmp(b).expect("the points are finite"));
+    points.dedup();
+    let stacks = points.chunk_by(|a, b| a[..2] == b[..2]);
+    let middle = |stack: &[[f64; 3]]| {
+        let [[x, y, low], [.., high]] = [stack[(stack.len() - 1) / 2], stack[stack.len() / 2]];
+        [x, y, low.midpoint(high)]
+    };
+    stacks.map(middle).collect()
+}
+
+fn core_of(points: &[[f64; 3]]) -> Rect {
+    let probes = Vec::from_iter(probes(points.len()).map(|at| Vec3::from(points[at])));
+    if probes.is_empty() { Rect::EMPTY } else { Bounds::trimmed(&probes, TRIM).into() }
+}
+
+/// Indices below `len`: all of a few, or else a scatter that does not keep step with a scan's lines.
+fn probes(len: usize) -> impl Iterator<Item = usize> {
+    let scattered =
+        move |at: usize| (crate::base::random::scrambled(at as u64) >> 20) as usize % len;
+    (0..len.min(PROBES)).map(move |at| if len <= PROBES { at } else { scattered(at) })
+}
+
+/// Whether the points lie in rows. A step between two rows is then misplaced alike all along it.
+fn is_regular(tin: &Tin, faces: &[[u32; 3]]) -> bool {
+    let area = |face: usize| signed_area(faces[face].map(|own| tin.point(own as usize)));
+    let mut areas = Vec::from_iter(probes(faces.len()).map(area));
+    areas.sort_unstable_by(f64::total_cmp);
+    !areas.is_empty() && areas[3 * areas.len() / 4] < REGULAR * areas[areas.len() / 4]
+}
+
+impl Tin {
+    fn new(delaunay: Delaunay) -> Self {
+        let mut tin = Self { delaunay, spacings: Vec::new(), noise: 0.0 };
+        tin.spacings = tin.for_each_point(|point| {
+            let lengths = tin.neighbors(point).map(|other| tin.distance(point, other));
+            median(lengths).unwrap_or(0.0)
+        });
+        let fits = probes(tin.len()).filter_map(|point| tin.fit(point, tin.neighbors(point)));
+        tin.noise = median(fits.map(|fit| fit.deviation)).unwrap_or(0.0);
+        tin
+    }
+
+    fn len(&self) -> usize {
+        self.delaunay.num_vertices()
+    }
+
+    fn point(&self, point: usize) -> [f64; 3] {
+        self.delaunay.vertex(FixedVertexHandle::from_index(point)).data().0
+    }
+
+    fn distance(&self, from: usize, to: usize) -> f64 {
+        distance(self.point(from), self.point(to))
+    }
+
+    fn neighbors(&self, point: usize) -> impl Iterator<Item = usize> {
+        let edges = self.delaunay.vertex(FixedVertexHandle::from_index(point)).out_edges();
+        edges.map(|edge| edge.to().index())
+    }
+
+    fn for_each_point<T: Send>(&self, figure: impl Fn(usize) -> T + Sync) -> Vec<T> {
+        let checked = |point| {
+            checkpoint();
+            figure(point)
+        };
+        (0..self.len()).into_par_iter().map(checked).collect()
+    }
+
+    /// `None` if the points are too few or in a line.
+    fn fit(&self, point: usize, others: impl Iterator<Item = usize>) -> Option<Fit> {
+        let origin = Vec3::from(self.point(point));
+        let (mut count, mut sum) = (1.0, Vec3::ZERO);
+        let [mut by_x, mut by_y, mut by_z] = [Vec3::ZERO; 3];
+        for offset in others.map(|other| Vec3::from(self.point(other)) - origin) {
+            (count, sum) = (count + 1.0, sum + offset);
+            [by_x, by_y] = [by_x + offset * offset.x, by_y + offset * offset.y];
+            by_z = by_z + offset * offset.z;
+        }
+        let mean = sum / count;
+        let [by_x, by_y, by_z] = [by_x - mean * sum.x, by_y - mean * sum.y, by_z - mean * sum.z];
+        let determinant = by_x.x * by_y.y - by_x.y * by_x.y;
+        let spread = by_x.x + by_y.y;
+        (count > 3.0 && determinant > 1e-6 * spread * spread).then(|| {
+            let along_x = (by_x.z * by_y.y - by_y.z * by_x.y) / determinant;
+            let along_y = (by_y.z * by_x.x - by_x.z * by_x.y) / determinant;
+            let residual_sq = (by_z.z - along_x * by_x.z - along_y * by_y.z).max(0.0);
+            Fit { gradient: [along_x, along_y], deviation: (residual_sq / (count - 3.0)).sqrt() }
+        })
+    }
+
+    fn is_rough(&self, point: usize, fit: &Fit) -> bool {
+        fit.deviation > ROUGH * self.spacings[point] + 3.0 * self.noise
+    }
+
+    fn lies(&self, is_kept: &[bool], is_regular: bool) -> Vec<Lie> {
+        self.for_each_point(|point| {
+            let edges = self.delaunay.vertex(FixedVertexHandle::from_index(point)).out_edges();
+            let on_ground = edges
+                .filter(|edge| is_kept[edge.face().index()] || is_kept[edge.rev().face().index()]);
+            match self.fit(point, on_ground.map(|edge| edge.to().index())) {
+                Some(fit) if !self.is_rough(point, &fit) => {
+                    Lie::Smooth(fit.gradient.map(|own| own as f32))
+                }
+                Some(fit) if is_regular => Lie::Broken(fit.deviation as f32),
+                _ => Lie::Broken(0.0),
+            }
+        })
+    }
+
+    /// For each point, the first of those that it is joined to through the edges that `joins` accepts.
+    fn components(&self, joins: impl Fn(Edge<'_>) -> bool) -> Vec<u32> {
+        let mut parents = Vec::from_iter(0..self.len() as u32);
+        let root = |parents: &mut [u32], mut at: usize| {
+            while parents[at] as usize != at {
+                parents[at] = parents[parents[at] as usize];
+                at = parents[at] as usize;
+            }
+            at
+        };
+        for edge in self.delaunay.undirected_edges().map(|edge| edge.as_directed()) {
+            checkpoint();
+            if joins(edge) {
+                let [a, b] = edge.vertices().map(|own| root(&mut parents, own.index()));
+                parents[a.max(b)] = a.min(b) as u32;
+            }
+        }
+        for point in 0..parents.len() {
+            parents[point] = parents[parents[point] as usize];
+        }
+        parents
+    }
+}
+
+type Edge<'a> = spade::handles::DirectedEdgeHandle<'a, Point, (), (), ()>;
+
+/// For the first point of each component, how many of its points count.
+fn sizes(components: &[u32], counts: impl Fn(usize) -> bool) -> Vec<u32> {
+    let mut sizes = vec![0; components.len()];
+    for (point, &first) in components.iter().enumerate() {
+        sizes[first as usize] += u32::from(counts(point));
+    }
+    sizes
+}
