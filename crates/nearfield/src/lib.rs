@@ -160,7 +160,9 @@ pub mod inspection {
     pub use crate::tasks::change::{Change, ChangeOptions, ChangeReport, change};
     pub use crate::tasks::compare::{CompareOptions, Comparison, Direction, compare};
     pub use crate::tasks::distance::{Deviation, DeviationOptions, distance};
-    pub use crate::tasks::filter::{Fate, FilterOptions, FilterReport, Filtered, Outliers, filter};
+    pub use crate::tasks::filter::{
+        Fate, FilterOptions, FilterPlaces, FilterReport, Filtered, Outliers, filter, filter_with,
+    };
     pub use crate::tasks::inspect::{
         Defect, InspectOptions, Inspection, PartSummary, SectionPlane, Subject, Verdict, inspect,
     };
