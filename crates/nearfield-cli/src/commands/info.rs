@@ -71,6 +71,10 @@ fn describe_geometry(report: &mut Report, info: FileInfo, as_json: bool) {
     }));
     report.line("kind", kind);
     report.line("format", format);
+    if let Some(tiles) = info.tiles {
+        report.key("tiles", tiles);
+        report.line("tiles", count(tiles));
+    }
     if let Some((cells @ [columns, rows], size @ [width, height])) = info.cells.zip(info.cell_size)
     {
         report.keys(json!({ "cells": cells, "cell_size": size }));

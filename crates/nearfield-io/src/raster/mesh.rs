@@ -13,7 +13,10 @@ const NO_VERTEX: u32 = u32::MAX;
 pub(crate) fn triangulate(raster: Raster) -> Result<Mesh> {
     let RasterLayout { columns, rows, .. } = raster.layout;
     let count = raster.points(0).count();
-    let too_large = || room::too_large(&format!("{count} cells, as triangles,"));
+    let too_large = || {
+        let advice = "crop it, or use `distance --vertical` or `volume`, which need no triangles";
+        room::too_large(&format!("{count} cells, as triangles,")).and(advice.into())
+    };
     let (mut vertices, mut faces) = (Vec::new(), Vec::new());
     if count >= NO_VERTEX as usize || room::admit(48 * count, "triangles").is_err() {
         return Err(too_large());

@@ -39,6 +39,8 @@ pub struct FileInfo {
     pub scanners: Vec<[f64; 3]>,
     /// What the mesh is like, or `None` for a cloud and for a raster of over a million cells.
     pub mesh: Option<MeshDescription>,
+    /// How many files it is, if it is a folder, a pattern or a list.
+    pub tiles: Option<usize>,
     /// The columns and the rows of a raster.
     pub cells: Option<[usize; 2]>,
     /// The width and the height of its cells.
@@ -118,6 +120,7 @@ pub fn info_with_options(
         units: file.reader.metadata().units(),
         scanners: file.reader.metadata().scanners.clone(),
         mesh,
+        tiles: file.reader.tiles().map(|tiles| tiles.paths().len()),
         cells: layout.map(|layout| [layout.columns, layout.rows]),
         cell_size: layout.map(|layout| layout.cell_size()),
         parts,

@@ -264,6 +264,7 @@ pub fn run(
     }
     let misses_all = accumulator.misses_all() && !cloud.is_tile();
     let mut done = accumulator.finish(target, device, pipeline.unit());
+    done.summary.check = done.summary.check.map(|check| pipeline.judge(check));
     done.summary.other_classes = source.other_classes;
     done.summary.tessellation = pipeline.tessellation();
     if let Some(target) = target {
