@@ -5,7 +5,7 @@ use nearfield_core::cloud::Queries;
 use nearfield_core::geometry::Vec3;
 use nearfield_core::runtime::threads::Threads;
 
-use super::distinct::keep_distinct;
+use super::distinct::{keep_distinct, with_duplicates};
 use super::strays::Surroundings;
 use super::{Fate, FilterOptions, Outliers};
 use crate::base::{Error, Points, median, memory, progress};
@@ -53,14 +53,14 @@ fn local(
     options: IndexOptions,
 ) -> Result<Judged, Error> {
     let mut distinct = kept_points(points, fates)?;
-    let places = keep_distinct(&mut distinct)?;
+    let duplicates = keep_distinct(&mut distinct, options.pool())?;
     let index = CloudIndex::with_options(Vec3::as_rows(&distinct), options)?;
     let spacings = mean_distances(&index, k)?;
     let device = index.device();
     let strays =
         Surroundings { points: &distinct, index: &index, spacings: &spacings, k }.strays()?;
     let kept = fates.iter_mut().filter(|fate| **fate == Fate::Kept);
-    let dropped = kept.zip(places).filter(|&(_, place)| strays[place as usize]);
+    let dropped = kept.zip(with_duplicates(&strays, &duplicates)).filter(|&(_, is_stray)| is_stray);
     dropped.for_each(|(fate, _)| *fate = Fate::Outlier);
     Ok(Judged { threshold: None, device })
 }

@@ -9,28 +9,34 @@ use nearfield_core::runtime::parallel::*;
 
 use super::shape::Shape;
 use crate::base::random::scrambled;
-use crate::base::{Error, Vec3, median, memory, progress};
+use crate::base::{Error, Vec3, memory, progress};
 use crate::device::in_chunks;
 use crate::index::CloudIndex;
 
 /// One point in so many is an anchor, unless that gives fewer than [`MIN_ANCHORS`].
-const POINTS_PER_ANCHOR: usize = 32;
+const POINTS_PER_ANCHOR: usize = 64;
 const MIN_ANCHORS: usize = 128;
 /// The anchors whose median spacing is the usual one.
-const NEAR_ANCHORS: usize = 15;
+const NEAR_ANCHORS: usize = 11;
 /// A wider look, with one anchor in so many, finds noise that fills the air far from any surface.
-const ANCHORS_PER_LANDMARK: usize = 16;
+const ANCHORS_PER_LANDMARK: usize = 12;
 
 /// A stray has over so many times the usual spacing. Foliage seldom has, and a corner has twice.
-const SPARSE: f64 = 3.0;
+const SPARSE: f64 = 2.5;
 /// The same for one that hovers over a plane. That is about two point spacings above it.
 const HOVERING: f64 = 1.6;
 /// The same for the wider look, and the most by which a shape's points may differ.
 const VERY_SPARSE: f64 = 8.0;
 /// A clump ends where the next neighbour is so many times as far as the last.
-const GAP: f64 = 3.0;
+const GAP: f64 = 2.5;
+/// In usual spacings: on a surface, hardly any point is this far from an anchor, and hardly any anchor
+/// from most of its near ones.
+const ANCHOR_GAP: f64 = 6.5;
+const ANCHOR_REACH: f64 = 11.0;
 /// A clump has up to so many times k points.
 const CLUMP_PER_K: usize = 4;
+/// One point in so many is tried for such a clump, as one is enough to find it.
+const CLUMP_SAMPLING: u64 = 4;
 /// The nearest points that are tried for a shape before all of them are.
 const SHAPE_POINTS: [usize; 2] = [4, 9];
 const MIN_NEIGHBORS: usize = 16;
@@ -52,10 +58,11 @@ struct Suspect {
     is_apart: bool,
 }
 
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone, PartialEq)]
 enum Verdict {
     Sound,
-    Stray,
+    /// It is in a clump of these points, which all go.
+    Clump(Vec<u32>),
     /// A stray, unless two of these nearest neighbours are sound and about as sparse. The others
     /// are the point itself.
     Doubtful([u32; 4]),
@@ -70,27 +77,11 @@ struct Sample {
 impl Surroundings<'_> {
     /// Whether each point is a stray.
     pub fn strays(&self) -> Result<Vec<bool>, Error> {
-        let (anchors, usual) = self.anchors()?;
-        let mut suspects = Vec::new();
-        progress::start_pass(0.85);
-        in_chunks(self.points.len(), |rows| {
-            let points = Vec3::as_rows(&self.points[rows.clone()]);
-            let found = anchors.index.nearest(points, 1, None)?;
-            for (row, (&anchor, &gap)) in rows.zip(found.index.iter().zip(&found.distance)) {
-                // Coordinates that are too large for any distance find nothing.
-                let usual = usual.get(anchor as usize).copied().unwrap_or(0.0);
-                let is_apart = gap > 5.0 * usual;
-                if is_apart || self.spacings[row] > HOVERING * usual {
-                    memory::push(&mut suspects, Suspect { row, usual, is_apart });
-                }
-            }
-            Ok(self.index.device())
-        })?;
-
+        let suspects = self.suspects()?;
         let verdicts = self.judge(&suspects)?;
         let mut is_stray = vec![false; self.points.len()];
-        for (suspect, &verdict) in suspects.iter().zip(&verdicts) {
-            is_stray[suspect.row] = verdict != Verdict::Sound;
+        for (suspect, verdict) in suspects.iter().zip(&verdicts) {
+            is_stray[suspect.row] = *verdict != Verdict::Sound;
         }
         let is_vouched_for = |verdict: &Verdict| match verdict {
             Verdict::Doubtful(peers) => {
@@ -102,7 +93,53 @@ impl Surroundings<'_> {
         for (suspect, is_cleared) in suspects.iter().zip(cleared) {
             is_stray[suspect.row] &= !is_cleared;
         }
+        for verdict in &verdicts {
+            if let Verdict::Clump(rows) = verdict {
+                rows.iter().for_each(|&row| is_stray[row as usize] = true);
+            }
+        }
         Ok(is_stray)
+    }
+
+    fn suspects(&self) -> Result<Vec<Suspect>, Error> {
+        let (anchors, usual) = self.anchors()?;
+        // A point that is as dense as any is in doubt only as one of a clump.
+        let dense = HOVERING * usual.iter().copied().fold(f64::INFINITY, f64::min);
+        let mut suspects = Vec::new();
+        progress::start_pass(0.85);
+        in_chunks(self.points.len(), |rows| {
+            let stands_for_clump =
+                |row: usize| scrambled(row as u64) >> 32 < (1 << 32) / CLUMP_SAMPLING;
+            let rows = Vec::from_iter(
+                rows.filter(|&row| self.spacings[row] > dense || stands_for_clump(row)),
+            );
+            let found = anchors.index.nearest(&self.points_at(&rows), 1, None)?;
+            let mut near_surface = Vec::new();
+            for (&row, (&anchor, &gap)) in rows.iter().zip(found.index.iter().zip(&found.distance))
+            {
+                // Coordinates that are too large for any distance find nothing.
+                let usual = usual.get(anchor as usize).copied().unwrap_or(0.0);
+                let spacing = self.spacings[row];
+                let is_apart =
+                    gap > (ANCHOR_GAP * usual).max(GAP * spacing) && stands_for_clump(row);
+                let suspect = Suspect { row, usual, is_apart };
+                if is_apart || spacing > SPARSE * usual {
+                    memory::push(&mut suspects, suspect);
+                } else if spacing > HOVERING * usual {
+                    near_surface.push(suspect);
+                }
+            }
+            // One that hovers is nearly as far from its nearest neighbour as from the rest.
+            let rows = Vec::from_iter(near_surface.iter().map(|suspect| suspect.row));
+            let found = self.index.nearest(&self.points_at(&rows), 2, None)?;
+            for (suspect, gaps) in near_surface.into_iter().zip(found.distance.chunks(2)) {
+                if gaps[1] > 0.6 * self.spacings[suspect.row] {
+                    memory::push(&mut suspects, suspect);
+                }
+            }
+            Ok(self.index.device())
+        })?;
+        Ok(suspects)
     }
 
     /// The anchors that are no strays themselves, and the usual spacing at each.
@@ -117,7 +154,7 @@ impl Surroundings<'_> {
         for ((&row, &(usual, reach)), (wide, _)) in all.rows.iter().zip(&near).zip(wide) {
             let spacing = self.spacings[row];
             let usual = if spacing > VERY_SPARSE * wide { wide.min(usual) } else { usual };
-            let is_apart = reach > 12.0 * usual.min(spacing);
+            let is_apart = reach > ANCHOR_REACH * usual.min(spacing);
             if is_apart || spacing > SPARSE * usual {
                 suspects.push(Suspect { row, usual, is_apart });
             }
@@ -147,9 +184,12 @@ impl Surroundings<'_> {
         let found = sample.index.nearest(&self.points_at(rows), NEAR_ANCHORS, None)?;
         let of_row = |at: usize| {
             let near = &found.index[found.row(at)];
-            let spacings = near.iter().map(|&other| self.spacings[sample.rows[other as usize]]);
+            let mut spacings = [f64::INFINITY; NEAR_ANCHORS];
+            for (spacing, &other) in spacings.iter_mut().zip(near) {
+                *spacing = self.spacings[sample.rows[other as usize]];
+            }
             let reach = found.distance[at * NEAR_ANCHORS + near.len() / 2];
-            (median(spacings).unwrap_or(f64::INFINITY), reach)
+            (*spacings.select_nth_unstable_by(near.len() / 2, f64::total_cmp).1, reach)
         };
         let all = || (0..rows.len()).into_par_iter().with_min_len(256).map(of_row).collect();
         Ok(self.index.options().pool().run(all)?)
@@ -206,7 +246,11 @@ impl Surroundings<'_> {
         let others = &near[others];
         let whole = Shape::of(others);
         let holds = |shape: &Shape| shape.holds(point);
-        let nearest = SHAPE_POINTS.into_iter().filter_map(|count| Shape::of(others.get(..count)?));
+        // Noise in the air is often straight or flat over a few points.
+        let nearest = SHAPE_POINTS
+            .into_iter()
+            .filter(|_| spacing <= VERY_SPARSE * usual)
+            .filter_map(|count| Shape::of(others.get(..count)?));
         // The middle of a hole, such as that under a tripod, is on a plane too.
         if spacing <= VERY_SPARSE * sparsest
             && (whole.as_ref().is_some_and(holds) || { nearest }.any(|shape| holds(&shape)))
@@ -214,7 +258,7 @@ impl Surroundings<'_> {
             return Verdict::Sound;
         }
         if is_detached {
-            return Verdict::Stray;
+            return Verdict::Clump(rows[..clump].iter().map(|&row| row as u32).collect());
         }
         let limit =
             if whole.is_some_and(|shape| shape.is_under(point)) { HOVERING } else { SPARSE };

@@ -19,6 +19,9 @@ use splats::{Discs, Splats};
 
 /// Rays that pass no nearer than so many times `room` may have missed a pole, and show nothing.
 const MAX_MISS: f64 = 2.0;
+/// The places on the rim that must be in the field of view. Dropouts may take the others.
+const MIN_SEEN: usize = 6;
+/// Each with its opposite.
 const RIM: [[f64; 2]; 4] =
     [[1.0, 0.0], [0.0, 1.0], [FRAC_1_SQRT_2, FRAC_1_SQRT_2], [FRAC_1_SQRT_2, -FRAC_1_SQRT_2]];
 
@@ -119,7 +122,8 @@ impl Scanner {
             };
             let sightings = self.look(Vec::from_iter(rays.iter().flat_map(rim)).as_flattened())?;
             for ((row, ray), rim) in rays.into_iter().zip(sightings.chunks(2 * RIM.len())) {
-                if rim.iter().flatten().all(|sighting| sighting.range > ray.length()) {
+                let mut seen = rim.iter().flatten();
+                if seen.clone().count() >= MIN_SEEN && seen.all(|own| own.range > ray.length()) {
                     memory::push(&mut found, row);
                 }
             }

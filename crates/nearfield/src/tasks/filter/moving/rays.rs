@@ -1,5 +1,7 @@
 //! The rays of one station, indexed by their directions. No grid or upright axis is assumed.
 
+use std::f64::consts::TAU;
+
 use foldhash::HashMap;
 use nearfield_core::runtime::cancel::polled;
 use nearfield_core::runtime::parallel::*;
@@ -126,21 +128,18 @@ impl Rays {
     }
 }
 
-/// How many of some rays it takes until no half-plane through a direction holds them all.
+/// How many of some rays it takes to leave no gap of 160 degrees about a direction. With 180, the
+/// lowest ring of a scan would surround the places just below it, as it curves.
 fn surrounding(direction: Vec3, rays: impl Iterator<Item = Vec3>) -> Option<usize> {
-    let mut sides = rays.map(|ray| ray - direction);
-    let is_left_of = |a: Vec3, b: Vec3| b.cross(a).dot(direction) > 0.0;
-    // The two ends of the narrowest sector that holds them so far.
-    let mut right = sides.next()?;
-    let mut left = right;
-    for (side, count) in sides.zip(2..) {
-        match (is_left_of(side, left), is_left_of(right, side)) {
-            (true, true) => return Some(count),
-            (true, false) => left = side,
-            (false, true) => right = side,
-            // A ray in the very direction, or two on opposite sides.
-            _ if side.dot(left + right) <= 0.0 => return Some(count),
-            _ => {}
+    const GAP_SECTORS: u32 = 13;
+    let u = direction.perpendicular().unit_or_zero();
+    let v = direction.cross(u);
+    let mut empty = u32::MAX;
+    for (side, count) in rays.map(|ray| ray - direction).zip(1..) {
+        let turns = libm::atan2(side.dot(v), side.dot(u)) / TAU + 1.0;
+        empty &= !(1 << ((turns * 32.0) as u32 % 32));
+        if (1..GAP_SECTORS).fold(empty, |run, step| run & empty.rotate_left(step)) == 0 {
+            return Some(count);
         }
     }
     None

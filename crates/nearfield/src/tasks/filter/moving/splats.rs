@@ -30,7 +30,7 @@ impl Discs {
     pub fn new(all: &[Vec3], options: IndexOptions) -> Result<Self, Error> {
         let mut points = memory::rows(all.len(), 1)?;
         points.extend(all.iter().filter(|point| point.is_finite()));
-        keep_distinct(&mut points)?;
+        keep_distinct(&mut points, options.pool())?;
         if points.len() <= NEIGHBORS {
             points.clear();
             return Ok(Self { points, spacings: Vec::new(), threads: options.pool() });
