@@ -143,9 +143,10 @@ def outliers(source: Source, args: argparse.Namespace) -> None:
     for name, whole in clouds.items():
         points = whole[: args.points]
         radius = float(np.median(nf.CloudIndex(points).nearest(k=20).distance[:, -1]))
-        # Open3D counts a point among its own k nearest.
+        # Open3D counts a point among its own k nearest. It has no local test, so those rows differ.
         tests: list[Any] = [
-            ("statistical", {"outliers": True}, "remove_statistical_outlier", (21, 2.0)),
+            ("local", {"outliers": True}, "remove_statistical_outlier", (21, 2.0)),
+            ("classic", {"outliers": True, "sigma": 2}, "remove_statistical_outlier", (21, 2.0)),
             (
                 "radius",
                 {"radius": radius, "min_neighbors": 5},

@@ -1,11 +1,11 @@
 //! The task `filter`.
 
 use nearfield::front_end;
-use nearfield::inspection::{FilterOptions, Outliers};
+use nearfield::inspection::{FilterOptions, FilterPlaces, Outliers};
 use pyo3::prelude::*;
 
 use super::{Call, Found, PyTask};
-use crate::declared;
+use crate::{declared, raise};
 
 pub(super) fn task(py: Python<'_>) -> PyResult<PyTask> {
     // The filter's keywords are those of two declarations.
@@ -20,9 +20,12 @@ fn filter<'py>(call: &Call<'py>) -> Found<'py> {
     let outliers = call.keyword::<bool>("outliers")?.then_some(call.options::<Outliers>()?);
     let options =
         call.options::<FilterOptions>()?.outliers(outliers).index_options(call.index_options()?);
+    let limits = call.keyword::<Option<Vec<f64>>>("box")?;
+    let places = FilterPlaces::default()
+        .bounds(limits.as_deref().map(FilterPlaces::corners).transpose().map_err(raise)?)
+        .polygon(declared::polygon(&call.keywords)?)
+        .viewpoints(call.keyword::<Vec<[f64; 3]>>("viewpoint")?);
     let cloud = call.input(0)?;
     let reference = call.optional_input(1)?;
-    call.run(|pipeline| {
-        front_end::filter(pipeline, cloud, reference, &options, &Default::default())
-    })
+    call.run(|pipeline| front_end::filter(pipeline, cloud, reference, &options, &places))
 }

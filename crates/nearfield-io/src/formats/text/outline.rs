@@ -7,6 +7,7 @@ use serde_json::Value;
 use super::cells::{self, Cell, Separator};
 use super::names;
 use super::numbers::{self, Notation};
+use super::summary::Statistic;
 use crate::formats::Head;
 use crate::{DecimalMark, Error, Fault, HeldInput, Input, Place, Result, TextOptions};
 use crate::{excerpt, token};
@@ -202,6 +203,12 @@ impl Row<'_> {
         cells::comment(self.line.as_bytes()).is_none() && self.numbers().count() >= 2
     }
 
+    /// Whether its first filled cell is a word such as `Total`.
+    fn is_summary(&self) -> bool {
+        let first = self.cells.iter().find(|cell| !cell.text.is_empty());
+        first.is_some_and(|cell| Statistic::labelled(cell.text, false).is_some())
+    }
+
     /// The columns that it names x and y.
     fn axes(&self) -> Option<[usize; 2]> {
         let names = self.cells.iter().map(|cell| cell.to_str().into_owned());
@@ -259,6 +266,7 @@ fn table(text: &str) -> Result<Ring> {
     };
     let mut rows = above.split_off(first);
     rows.retain(|row| cells::comment(row.line.as_bytes()).is_none());
+    while rows.len() > 1 && rows.pop_if(|row| row.is_summary()).is_some() {}
     let header = above.iter().rposition(|row| row.axes().is_some());
     // A first corner that is damaged must not pass for a title.
     let is_damaged = |row: &&Row| {
@@ -292,7 +300,10 @@ fn table(text: &str) -> Result<Ring> {
     };
     let value = |(row, cell): (&Row, Option<&Cell>)| {
         let value = cell.and_then(|cell| Notation { mark, is_grouped: false }.parse(cell.text));
-        let misfit = || row.fault(format!("expected x and y, found {}", excerpt(row.line)));
+        let is_grouped = value.is_none() && cell.is_some_and(|cell| numbers::is_number(cell.text));
+        let form =
+            if is_grouped { " with one decimal mark and nothing between thousands" } else { "" };
+        let misfit = || row.fault(format!("expected x and y{form}, found {}", excerpt(row.line)));
         value.filter(|value| value.is_finite()).ok_or_else(misfit)
     };
     let values: Vec<f64> = coordinates().map(value).collect::<Result<_>>()?;

@@ -10,6 +10,9 @@ use crate::device::{Device, in_chunks};
 use crate::files::Unit;
 use crate::index::{CloudDistanceOptions, Reference};
 
+const UNALIGNED: &str = "most points seem to have moved, or none lies on the reference; \
+                         `moving` needs scans that are aligned to within its distance";
+
 pub struct Filter<'a> {
     reference: Option<Reference<'a>>,
     /// Those of the reference, for `moving`.
@@ -74,7 +77,7 @@ impl<'a> Filter<'a> {
                 Ok(self.device())
             })?;
         }
-        if self.options.judges_by_neighbors() && !points.is_empty() {
+        if self.options.judges_by_neighbors() && fates.contains(&Fate::Kept) {
             self.judged = Some(judge(points, &mut fates, self.options)?);
         }
         progress::start_pass(0.92);
@@ -129,9 +132,15 @@ impl<'a> Filter<'a> {
         Ok(fates)
     }
 
-    /// False if `moving` has found under one point in a hundred on the reference.
+    /// False if `moving` has tested points, and found none on the reference.
     pub fn meets_reference(&self) -> bool {
-        100 * self.matches[0] >= self.matches[1]
+        self.matches[0] > 0 || self.matches[1] == 0
+    }
+
+    fn seems_unaligned(&self) -> bool {
+        let moving = self.counts[Fate::Moving as usize];
+        let tested = self.counts.iter().sum::<u64>() - self.counts[Fate::NotFinite as usize];
+        !self.meets_reference() || 2 * moving > tested
     }
 
     fn drop_duplicates(&mut self, points: Points<'_>, fates: &mut [Fate]) {
@@ -169,7 +178,7 @@ impl<'a> Filter<'a> {
             device: self.device(),
             unit,
             tessellation: None,
-            warnings: Vec::new(),
+            warnings: Vec::from_iter(self.seems_unaligned().then(|| UNALIGNED.into())),
         }
     }
 }

@@ -247,6 +247,11 @@ impl FilterReport {
         if self.count(Fate::Far) > self.count(Fate::Kept) { f64::INFINITY } else { 0.0 }
     }
 
+    fn is_all_outside(&self) -> bool {
+        let finite = self.counts.iter().sum::<u64>() - self.count(Fate::NotFinite);
+        finite > 0 && self.count(Fate::Outside) == finite
+    }
+
     /// The points that were not kept.
     pub fn dropped(&self) -> u64 {
         self.counts.iter().sum::<u64>() - self.count(Fate::Kept)
@@ -336,24 +341,16 @@ impl<'a> Task<'a> {
         }
         pipeline.protect("Polygon", places.polygon.as_ref().and_then(Polygon::source));
         pipeline.declare_measured([&mut cloud].into_iter().chain(&mut reference))?;
-        let task = Self { cloud, reference, options, places };
-        task.check_inputs()?;
-        Ok(task)
-    }
-
-    /// Refuses inputs that do not suit the tests, before any is read.
-    fn check_inputs(&self) -> Result<(), Error> {
-        let FilterOptions { plane, moving, .. } = self.options;
-        let Some(reference) = &self.reference else {
-            return moving.map_or(Ok(()), |_| Stations::check(&self.cloud));
-        };
-        let cause = match reference.is_mesh()? {
-            true if plane.is_some() => "`plane` needs a cloud",
-            true if moving.is_some() => "`moving` needs a scan; against a mesh, use `within`",
-            false if moving.is_some() => return Scanner::check(reference, &self.places.viewpoints),
-            _ => return Ok(()),
-        };
-        Err(reference.refuse(cause.into()))
+        if let Some(reference) = &reference {
+            let cause = match options {
+                FilterOptions { plane: Some(_), .. } => "`plane` needs a cloud",
+                _ => "`moving` needs a scan; against a mesh, use `within`",
+            };
+            if (options.plane.is_some() || options.moving.is_some()) && reference.is_mesh()? {
+                return Err(reference.refuse(cause.into()));
+            }
+        }
+        Ok(Self { cloud, reference, options, places })
     }
 
     fn compares_stations(&self) -> bool {
@@ -382,35 +379,30 @@ impl<'a> Task<'a> {
         apply: impl FnOnce(&Self, &mut Pipeline, &mut Filter<'_>) -> Result<Fates, Error>,
     ) -> Result<Filtered, Error> {
         let Self { cloud, reference, options, places } = self;
-        let indexed = reference.as_ref().map(|reference| pipeline.index(reference)).transpose()?;
-        let index = indexed.as_ref().map(|(index, _)| index.reference());
+        let indexed = reference.as_ref().map(|input| pipeline.index(input)).transpose()?;
+        let indexed = reference.as_ref().zip(indexed);
         let crop = Crop::new(places, cloud.stretch());
+        let index = indexed.as_ref().map(|(_, (index, _))| index.reference());
         let mut filter = Filter::new(index, crop, options)?;
-        if let (Some(Reference::Cloud(scan)), Some((_, frame)), Some(_)) =
-            (index, &indexed, options.moving)
+        if let Some((input, (_, frame))) = indexed.as_ref().filter(|_| options.moving.is_some())
+            && let Some(Reference::Cloud(scan)) = index
         {
-            filter.scanners = Scanner::all_of(scan, frame, &places.viewpoints)?;
+            let scanners = Scanner::all_of(scan, frame, &places.viewpoints);
+            filter.scanners = scanners.map_err(|error| input.blame(error))?;
         }
         let (fate, frame) = apply(self, pipeline, &mut filter)?;
         let summary = FilterReport {
             tessellation: pipeline.tessellation(),
             ..filter.report(pipeline.unit())
         };
-        let outside = summary.count(Fate::Outside);
-        if outside > 0
-            && summary.count(Fate::Kept) == 0
-            && outside + summary.count(Fate::NotFinite) == summary.dropped()
-            && !cloud.is_tile()
-        {
+        if summary.is_all_outside() {
             return Err(crop.missed(frame.bounds, cloud));
         }
-        if let Some((reference, (index, reference_frame))) =
-            reference.as_ref().zip(indexed.as_ref())
-        {
+        if let Some((input, (index, reference_frame))) = &indexed {
             let typical =
                 if filter.meets_reference() { summary.typical_distance() } else { f64::INFINITY };
             pipeline.check_match(&frame, reference_frame, typical)?;
-            pipeline.check_vertical([cloud, reference], index.reference(), typical)?;
+            pipeline.check_vertical([cloud, input], index.reference(), typical)?;
         }
         Ok(Filtered { fate, summary })
     }

@@ -2,15 +2,16 @@
 
 use nearfield_core::geometry::Plane;
 
-use crate::base::Vec3;
+use crate::base::{Vec3, range_of};
 use crate::scan::centroid;
 
 /// Fewer points are flat or straight by chance too often.
 const MIN_LINE_POINTS: usize = 4;
 const MIN_PLANE_POINTS: usize = 7;
 /// The thickness of a line over its length, and of a plane over its width, as standard deviations.
-const MAX_LINE_THICKNESS: f64 = 0.15;
-const MAX_PLANE_THICKNESS: f64 = 0.25;
+const MAX_THICKNESS: f64 = 0.25;
+/// That of a line of too few points for a plane.
+const MAX_SHORT_THICKNESS: f64 = 0.15;
 /// A shape reaches so many RMS radii from its centroid. The end of a line is at 1.7.
 const REACH: f64 = 3.0;
 
@@ -47,18 +48,19 @@ impl Shape {
         let start = farthest.unit_or_zero();
         let axis = offsets().fold(Vec3::ZERO, |sum, at| sum + at * at.dot(start)).unit_or_zero();
         let width = rms(points, |point| (point - centroid).cross(axis).length_sq());
-        if width <= MAX_LINE_THICKNESS * radius {
+        let is_short = points.len() < MIN_PLANE_POINTS;
+        if width <= radius * if is_short { MAX_SHORT_THICKNESS } else { MAX_THICKNESS } {
             // Two distant clumps are straight too, but have no point between them.
-            let [low, high] = crate::base::range_of(offsets().map(|at| at.dot(axis)))?;
+            let [low, high] = range_of(offsets().map(|at| at.dot(axis)))?;
             let is_inner = |at: Vec3| (2.0 * at.dot(axis) - low - high).abs() < 0.6 * (high - low);
             let line = Self { centroid, radius, thickness: width, kind: Kind::Line { axis } };
             return offsets().any(is_inner).then_some(line);
         }
-        let normal = Plane::fit(points).filter(|_| points.len() >= MIN_PLANE_POINTS)?.normal;
+        let normal = Plane::fit(points).filter(|_| !is_short)?.normal;
         let height = |point: Vec3| (point - centroid).dot(normal);
         let thickness = rms(points, |point| height(point) * height(point));
         let plane = Self { centroid, radius, thickness, kind: Kind::Plane { normal } };
-        (thickness <= MAX_PLANE_THICKNESS * width).then_some(plane)
+        (thickness <= MAX_THICKNESS * width).then_some(plane)
     }
 
     fn distance(&self, point: Vec3) -> f64 {

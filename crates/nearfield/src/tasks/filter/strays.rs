@@ -25,8 +25,11 @@ const ANCHORS_PER_LANDMARK: usize = 12;
 const SPARSE: f64 = 2.5;
 /// The same for one that hovers over a plane. That is about two point spacings above it.
 const HOVERING: f64 = 1.6;
-/// The same for the wider look, and the most by which a shape's points may differ.
+/// The same for the wider look.
 const VERY_SPARSE: f64 = 8.0;
+/// A point continues no shape whose spacing is so many times less than its distance. The middle of
+/// the hole under a tripod is on the ground's plane too.
+const HOLE: f64 = 4.0;
 /// A clump ends where the next neighbour is so many times as far as the last.
 const GAP: f64 = 2.5;
 /// In usual spacings: on a surface, hardly any point is this far from an anchor, and hardly any anchor
@@ -242,18 +245,23 @@ impl Surroundings<'_> {
 
         let others = clump..near.len().min(clump + self.k.max(MIN_NEIGHBORS));
         let spacing_of = |other: &i64| self.spacings[*other as usize];
-        let sparsest = rows[others.clone()].iter().map(spacing_of).fold(0.0, f64::max);
+        let spacings = rows[others.clone()].iter().map(spacing_of);
         let others = &near[others];
-        let whole = Shape::of(others);
+        // A patch of a dense surface and a few more strays would pass for a shape of their own.
+        let is_dense = |own: f64| SPARSE * own < spacing;
+        let dense = others.iter().zip(spacings.clone()).filter(|&(_, own)| is_dense(own));
+        let dense = Vec::from_iter(dense.map(|(&point, _)| point));
+        let whole = Shape::of(if 2 * dense.len() > others.len() { &dense } else { others });
         let holds = |shape: &Shape| shape.holds(point);
         // Noise in the air is often straight or flat over a few points.
-        let nearest = SHAPE_POINTS
-            .into_iter()
-            .filter(|_| spacing <= VERY_SPARSE * usual)
-            .filter_map(|count| Shape::of(others.get(..count)?));
-        // The middle of a hole, such as that under a tripod, is on a plane too.
-        if spacing <= VERY_SPARSE * sparsest
-            && (whole.as_ref().is_some_and(holds) || { nearest }.any(|shape| holds(&shape)))
+        let holds_nearby = |count: usize| {
+            spacing <= VERY_SPARSE * usual
+                && 2 * spacings.clone().take(count).filter(|&own| is_dense(own)).count() < count
+                && others.get(..count).and_then(Shape::of).as_ref().is_some_and(holds)
+        };
+        let gap = distances.get(clump).map_or(spacing, |gap| gap.max(spacing));
+        if gap <= HOLE * spacings.clone().fold(0.0, f64::max)
+            && (whole.as_ref().is_some_and(holds) || SHAPE_POINTS.into_iter().any(holds_nearby))
         {
             return Verdict::Sound;
         }

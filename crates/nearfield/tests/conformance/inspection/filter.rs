@@ -1,4 +1,4 @@
-use nearfield::inspection::{Fate, FilterOptions, Outliers, filter};
+use nearfield::inspection::{Fate, FilterOptions, FilterPlaces, Outliers, filter, filter_with};
 
 use super::*;
 
@@ -26,6 +26,7 @@ fn planted_outliers_go_and_nothing_else_does(device: Device) {
     let any = FilterOptions::default();
     for (reference, options, fate) in [
         (None, any.outliers(Outliers::default()), Fate::Outlier),
+        (None, any.outliers(Outliers::default().sigma(2.0)), Fate::Outlier),
         (None, any.radius(0.1), Fate::Isolated),
         (Some(&shape), any.within(0.01), Fate::Far),
     ] {
@@ -50,7 +51,7 @@ fn limits_are_inclusive_and_the_first_copy_stays(device: Device) {
         fates(device, &[[0.0; 3], [-0.0; 3]], None, any.duplicates(true)),
         [Kept, Duplicate]
     );
-    assert_unfit(filter(&points, None, &any.outliers(Outliers::default()), go), "6 are left");
+    assert_unfit(filter(&points, None, &any.outliers(Outliers::default()), go), "5 are left");
 }
 
 fn thinning_drops_just_the_points_that_are_near_an_earlier_one_that_stays(device: Device) {
@@ -67,9 +68,44 @@ fn thinning_drops_just_the_points_that_are_near_an_earlier_one_that_stays(device
     }
 }
 
+fn a_sigma_chooses_the_classic_test_however_it_is_set(device: Device) {
+    let points = scan(&Shape::sphere(10), 2000, 0.002, 4);
+    let mut assigned = Outliers::default();
+    assigned.sigma = 3.0;
+    let default = Outliers::default();
+    for (outliers, is_classic) in [(default, false), (default.sigma(2.0), true), (assigned, true)] {
+        let job = |on| {
+            let options = FilterOptions::default().outliers(outliers).index_options(on);
+            filter(&points, None, &options, go).unwrap()
+        };
+        let found = agreed(device, job, |found| found.fate.clone()).summary;
+        assert_eq!(found.outlier_threshold.is_some(), is_classic);
+        assert_eq!(found.dropped() > 0, is_classic);
+    }
+}
+
+fn only_what_the_scanner_saw_through_has_moved(device: Device) {
+    use Fate::*;
+    let dome = scan(&Shape::sphere(30).placed(1.0, MAP), 20_000, 0.002, 5);
+    let at = |x: f64| (Vec3::new(x, 0.01, 0.02) + MAP.into()).to_array();
+    let points = [0.5, 0.98, 1.5, -0.7, 3.0].map(at);
+    let crop = FilterPlaces::default().bounds([[f64::NEG_INFINITY; 3], at(2.0)]);
+    for viewpoints in [vec![MAP], vec![MAP, at(0.1)]] {
+        let places = crop.clone().viewpoints(viewpoints);
+        let job = |on| {
+            let (dome, options) = (cloud(&dome, on), FilterOptions::default().moving(0.05));
+            filter_with(&points, Some((&dome).into()), &options, &places, go).unwrap()
+        };
+        let found = agreed(device, job, |found| found.fate.clone());
+        assert_eq!(found.fate, [Moving, Kept, Kept, Moving, Outside]);
+    }
+}
+
 tests! {
     DISTANCES:
         planted_outliers_go_and_nothing_else_does,
+        a_sigma_chooses_the_classic_test_however_it_is_set,
+        only_what_the_scanner_saw_through_has_moved,
         limits_are_inclusive_and_the_first_copy_stays,
         thinning_drops_just_the_points_that_are_near_an_earlier_one_that_stays;
 }

@@ -10,7 +10,7 @@ mod splats;
 use std::f64::consts::FRAC_1_SQRT_2;
 
 use super::Fate;
-use crate::base::{Bounds, Error, Points, Vec3, memory, progress};
+use crate::base::{Error, Points, Vec3, memory, progress};
 use crate::device::{IndexOptions, in_chunks};
 use crate::index::{CloudIndex, Reference};
 use crate::pipeline::{Frame, Input, Pipeline};
@@ -48,16 +48,6 @@ enum View {
 }
 
 impl Scanner {
-    /// Refuses a reference of which no scanner's position is known.
-    pub fn check(reference: &Input<'_>, viewpoints: &[[f64; 3]]) -> Result<(), Error> {
-        if viewpoints.is_empty() && known_stations(reference) == 0 {
-            let cause = "`moving` needs the position of the reference's scanner, which only E57, \
-                         PTX and PCD files hold; give it as `viewpoint`";
-            return Err(reference.refuse(cause.into()));
-        }
-        Ok(())
-    }
-
     /// Those of a reference. `viewpoints` overrule its frame.
     pub fn all_of(
         scan: &CloudIndex,
@@ -68,6 +58,13 @@ impl Scanner {
         let declared = Vec::from_iter(frame.scanners.places());
         let given = viewpoints.iter().map(|&place| Vec3::from(frame.stretch.apply(place)));
         let places = if viewpoints.is_empty() { declared.clone() } else { given.collect() };
+        if places.is_empty() {
+            return Err(Error::Unfit(
+                "`moving` needs the position of the reference's scanner, which it does not declare; \
+                 give it as `viewpoint`"
+                    .into(),
+            ));
+        }
         let owners = frame.scanners.owners();
         if viewpoints.is_empty() && owners.len() == points.len() {
             let of_station = |(station, &place): (usize, &Vec3)| {
@@ -132,10 +129,6 @@ impl Scanner {
     }
 }
 
-fn known_stations(input: &Input<'_>) -> usize {
-    input.frame(Bounds::EMPTY).scanners.places().count()
-}
-
 fn own_points(points: &[Vec3], owners: &[u32], station: usize) -> Result<Vec<Vec3>, Error> {
     let own = points.iter().zip(owners).filter(|(_, owner)| **owner as usize == station);
     let mut kept = memory::rows(own.clone().count(), 1)?;
@@ -152,17 +145,6 @@ pub struct Stations {
 
 impl Stations {
     /// Refuses a cloud that does not declare several.
-    pub fn check(cloud: &Input<'_>) -> Result<(), Error> {
-        let found = match known_stations(cloud) {
-            0 => "no scanner's position",
-            1 => "only one station",
-            _ => return Ok(()),
-        };
-        Err(cloud.refuse(format!(
-            "`moving` needs a `reference`, or an E57 or PTX cloud of several stations, but this has {found}"
-        )))
-    }
-
     pub fn read(pipeline: &mut Pipeline, cloud: &Input<'_>) -> Result<(Self, Frame), Error> {
         let (points, frame) = pipeline.with_points(cloud, true, |points| {
             let mut all = memory::rows(points.len(), 1)?;
@@ -170,11 +152,18 @@ impl Stations {
             Ok(all)
         })?;
         let owners = frame.scanners.owners();
-        if owners.len() != points.len() {
-            let cause = "`moving` needs the attribute `scan`, with the station of each point";
-            return Err(cloud.refuse(cause.into()));
-        }
-        Ok((Self { points, owners, places: frame.scanners.places().collect() }, frame))
+        let places = Vec::from_iter(frame.scanners.places());
+        let lack = match places.len() {
+            0 => "declares no scanner's position",
+            1 => "has only one station",
+            _ if owners.len() != points.len() => {
+                "lacks the attribute `scan`, which tells them apart"
+            }
+            _ => return Ok((Self { points, owners, places }, frame)),
+        };
+        Err(cloud.refuse(format!(
+            "`moving` needs a `reference`, or a cloud of several stations as in E57 or PTX, but this {lack}"
+        )))
     }
 
     pub fn points(&self) -> Points<'_> {
