@@ -98,11 +98,11 @@ fn picture(plan: &Plan, scale: &Scale, [width, height]: [usize; 2], bytes: usize
         let [x, y] = [at % width, at / width];
         let value = plan.values[cell(x, y)];
         let around = [(x.wrapping_sub(1), y), (x + 1, y), (x, y.wrapping_sub(1)), (x, y + 1)];
-        let [red, green, blue] = match () {
-            () if is_marked(x, y) => scale.color(value.into()),
-            () if around.iter().any(|&(x, y)| is_marked(x, y)) => INK,
-            () if value.is_finite() => UNCHANGED,
-            () => NO_VALUE,
+        let [red, green, blue] = match is_marked(x, y) {
+            true => scale.color(value.into()),
+            false if around.iter().any(|&(x, y)| is_marked(x, y)) => INK,
+            false if value.is_finite() => UNCHANGED,
+            false => NO_VALUE,
         };
         [red, green, blue, 255]
     };

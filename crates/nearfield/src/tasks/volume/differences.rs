@@ -6,7 +6,6 @@ use super::grid::Grid;
 use super::lattice::Lattice;
 use super::surface::Surface;
 use crate::base::{Error, Threads};
-use crate::files::Polygon;
 
 /// Sums over the places of a cell that both epochs have.
 #[derive(Clone, Copy, Default)]
@@ -14,7 +13,7 @@ pub struct Cell {
     pub count: u32,
     /// After less before.
     pub difference: f64,
-    /// The same two, over the places that are in the polygon.
+    /// The same two, over the places that count: those in the polygon and in the sheet.
     pub count_inside: u32,
     pub difference_inside: f64,
     pub before: f64,
@@ -48,13 +47,13 @@ impl Differences {
     pub fn sample(
         surfaces: &[Surface; 2],
         lattice: &Lattice,
-        polygon: Option<&Polygon>,
+        is_inside: impl Fn([f64; 2]) -> bool + Sync,
         threads: Threads,
     ) -> Result<Self, Error> {
         let cells = lattice.sum(surfaces, threads, |cell: &mut Cell, place, [before, after]| {
             let difference = after.height - before.height;
             if difference.is_finite() {
-                let is_inside = polygon.is_none_or(|polygon| polygon.contains(place));
+                let is_inside = is_inside(place);
                 *cell += Cell {
                     count: 1,
                     difference,

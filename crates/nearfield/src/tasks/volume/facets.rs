@@ -73,6 +73,13 @@ impl Facets {
         inside.count() as f64 / self.vertices.len() as f64
     }
 
+    /// Those around its faces.
+    pub fn rects(&self) -> impl Iterator<Item = Rect> {
+        let corner =
+            |&vertex: &u32| [self.vertices[vertex as usize][0], self.vertices[vertex as usize][1]];
+        polled(self.faces.iter()).map(move |face| Rect::around(face.iter().map(corner)))
+    }
+
     pub fn sampler<'a>(&'a self, lattice: &'a Lattice) -> Sampler<'a> {
         let mut by_band = vec![Vec::new(); lattice.bands()];
         let Lattice { columns, .. } = lattice;

@@ -92,6 +92,15 @@ impl Grid {
         row.min(self.rows - 1) * self.columns + column.min(self.columns - 1)
     }
 
+    pub fn rect_of(&self, cell: usize) -> Rect {
+        let corner = |column: usize, row: usize| {
+            let [west, north] = self.north_west;
+            [west + column as f64 * self.cell, north - row as f64 * self.cell]
+        };
+        let [column, row] = [cell % self.columns, cell / self.columns];
+        Rect { min: corner(column, row + 1), max: corner(column + 1, row) }
+    }
+
     /// The grid whose cells are blocks of 2^`level` a side.
     pub fn coarsened(&self, level: u32) -> Self {
         let side = 1usize << level;

@@ -1,9 +1,10 @@
 //! Cut and fill between two epochs, each a cloud, a mesh or a raster.
 //!
-//! Each epoch becomes a [`Surface`]. Their difference is integrated over a grid that suits the data,
+//! Each epoch becomes a surface. Their difference is integrated over a grid that suits the data,
 //! its noise is estimated, and the regions of significant change are summed.
 
 mod differences;
+mod epochs;
 mod facets;
 mod grid;
 mod job;
@@ -13,6 +14,7 @@ mod noise;
 mod page;
 mod pixels;
 mod raster;
+mod sheets;
 mod significance;
 mod surface;
 mod tin;
@@ -21,38 +23,25 @@ mod voxels;
 use std::ops::ControlFlow;
 use std::path::Path;
 
-use nearfield_io::raster::{Band, RasterLayout, RasterWriter};
+use nearfield_io::raster::RasterWriter;
 
 pub use job::VolumeJob;
 
 use crate::base::options::{check_length, options};
 use crate::base::{Error, Points, Progress, Threads, ensure, progress};
 use crate::device::{Device, IndexOptions};
-use crate::files::{Polygon, Transform, Unit, hold};
+use crate::files::{Polygon, Transform, Unit};
 use crate::index::{CloudIndex, MeshIndex};
 use crate::pipeline::{Edits, Input, Pipeline, outcome};
 use crate::report::HtmlReport;
-use crate::statistics::numbers::coordinate;
 use crate::tasks::declared::{Output, results};
 use differences::Differences;
-use grid::{Grid, Rect};
-use lattice::Lattice;
+use epochs::{Epochs, Sources};
+use grid::Grid;
 use layout::Layout;
 use raster::DifferenceRaster;
-use significance::Trend;
-use surface::{Reading, Surface};
-
-/// The ground around a polygon tells the noise: so many spacings of it, or this share of its width.
-const MARGIN_SPACINGS: f64 = 16.0;
-const MARGIN_SHARE: f64 = 0.1;
-/// A cloud whose points were merged is read again if less than this share of it is needed.
-const CROP_SHARE: f64 = 0.25;
-/// The places that tell the area which only one epoch has.
-const AREA_PLACES: usize = 1 << 20;
-/// Heights that differ by this share of the greatest coordinate are equal.
-const ROUNDING: f64 = 1e-14;
-/// A cloud is a wall if its area in plan is less than this share of its height times its length.
-const UPRIGHT: f64 = 0.01;
+use sheets::{Cover, Sheet};
+use significance::{Totals, Trend};
 
 options! {
     /// The settings of [`volume`](volume).
@@ -230,120 +219,56 @@ pub fn run<'a>(
     ensure!(!is_on_gpu, "volumes are measured on the CPU, not on the device {device}");
     let threads = Threads(threads);
     let polygon = options.polygon.as_ref();
-    let mut before = before.called("Before", "the first epoch");
-    let mut after = after.called("After", "the second epoch");
-    // A pipe is held before it is asked what it has. Data in memory has no file to hold.
-    let _held = [&before, &after].map(|input| hold(input.name()).ok());
-    let is_mesh = [before.is_mesh()?, after.is_mesh()?];
-    let has_cloud = is_mesh.contains(&false);
-    ensure!(files.classes.is_none() || has_cloud, "classes were chosen, but no epoch is a cloud");
-    let edits = |epoch: usize| Edits {
-        classes: files.classes.filter(|_| !is_mesh[epoch]),
-        scale: None,
-        transform: files.transform.filter(|_| epoch == 1),
-    };
-    (before, after) = (before.edits(edits(0)), after.edits(edits(1)));
+    let edits = Edits { classes: files.classes, ..Edits::default() };
+    let mut inputs = [
+        before.called("Before", "the first epoch").edits(edits),
+        after
+            .called("After", "the second epoch")
+            .edits(Edits { transform: files.transform, ..edits }),
+    ];
     pipeline.protect("Polygon", polygon.and_then(Polygon::source));
-    pipeline.declare_measured([&mut before, &mut after])?;
-    let inputs = [before, after];
-    // A fault in an epoch's header shows before a large cloud is read.
-    for epoch in (0..2).filter(|&epoch| !is_mesh[epoch]) {
-        pipeline.source(&inputs[epoch])?;
-    }
-    let create = |path| pipeline.start(path, None, RasterWriter::create);
-    let writer = files.output.map(create).transpose()?;
+    pipeline.declare_measured(&mut inputs)?;
+    let writer = files.output.map(|path| pipeline.start(path, None, RasterWriter::create));
+    let writer = writer.transpose()?;
 
-    let mut read = |epoch: usize| {
-        progress::start_pass(0.35 * (epoch + 1) as f64);
-        let input = &inputs[epoch];
-        let (surface, reading) = match is_mesh[epoch] {
-            true => Surface::of_model(pipeline, input, edits(epoch).transform)?,
-            false => {
-                Surface::of_cloud(pipeline, input, None, options.cell, edits(epoch).transform)?
-            }
-        };
-        check_has_ground(input, &surface, is_mesh[epoch])?;
-        Ok::<_, Error>((surface, reading))
-    };
-    let [(before, first), (after, second)] = [read(0)?, read(1)?];
-    let (mut surfaces, readings) = ([before, after], [first, second]);
-    if let [Surface::Pixels(before), Surface::Pixels(after)] = &mut surfaces {
-        let is_paired = before.is_aligned_with(after);
-        (before.is_paired, after.is_paired) = (is_paired, is_paired);
-    }
-    let shared = surfaces[0].rect().intersection(surfaces[1].rect());
-    if shared.is_empty() {
-        return Err(no_overlap(pipeline, &readings));
-    }
-    let miss = |polygon: &Polygon| {
-        let [min, max] = [shared.min, shared.max].map(|[x, y]| [x, y, 0.0].into());
-        polygon.missed(crate::base::Bounds { min, max })
-    };
+    let has_classes = files.classes.is_some();
+    let sources =
+        Sources { inputs: &inputs, has_classes, transform: files.transform, cell: options.cell };
+    let mut epochs = Epochs::read(pipeline, sources)?;
+    let shared = epochs.shared();
     let wanted = polygon.map_or(shared, |polygon| shared.intersection(polygon.bounds().into()));
-    if let Some(polygon) = polygon.filter(|_| wanted.is_empty()) {
-        return Err(miss(polygon));
+    if wanted.is_empty() {
+        return Err(epochs.nothing_shared(pipeline, polygon));
     }
-    progress::start_pass(0.75);
-    let [only_before, only_after] =
-        [0, 1].map(|epoch| area_of_only(&surfaces, epoch, polygon, threads));
-    let [only_before, only_after] = [only_before?, only_after?];
-    let unseen =
-        polygon.map(|own| area_where(&surfaces, own.bounds().into(), polygon, [false; 2], threads));
-    let unseen = unseen.transpose()?;
+    let only_before = epochs.area_of_only(0, polygon, threads)?;
+    let only_after = epochs.area_of_only(1, polygon, threads)?;
+    let unseen = polygon.map(|polygon| epochs.area_of_neither(polygon, threads)).transpose()?;
+    epochs.focus(pipeline, sources, wanted)?;
 
-    let sparsest = surfaces.iter().filter_map(Surface::spacing).fold(0.0, f64::max);
-    let margin = (MARGIN_SPACINGS * sparsest).max(MARGIN_SHARE * wanted.area().sqrt());
-    let region = wanted.grown(margin).intersection(shared);
-    for (epoch, reading) in readings.iter().enumerate() {
-        let crop = region.grown(MARGIN_SPACINGS * sparsest);
-        if let (Surface::Facets(facets), Some(_)) = (&surfaces[epoch], reading.voxel)
-            && facets.share_in(crop) < CROP_SHARE
-        {
-            let again = || {
-                Surface::of_cloud(
-                    pipeline,
-                    &inputs[epoch],
-                    Some(crop),
-                    options.cell,
-                    edits(epoch).transform,
-                )
-            };
-            surfaces[epoch] = progress::uncounted(again)?.0;
-        }
+    let cover = Cover::new(&epochs.surfaces, wanted);
+    if cover.area() == 0.0 {
+        return Err(epochs.nothing_shared(pipeline, polygon));
     }
-    let layout = Layout::new(&surfaces, region);
+    // The ground around a small polygon is sampled as well, and must not take all the cells.
+    let grown = epochs.surroundings(wanted).intersection(shared).area() / wanted.area();
+    let layout = Layout::new(&epochs.surfaces, cover.area() * grown);
     let lattice = layout.raster(wanted, options.cell)?;
-
-    progress::start_pass(0.9);
-    let differences = Differences::sample(&surfaces, &layout.working(), polygon, threads)?;
-    if differences.area() == 0.0 {
-        return Err(polygon.map_or_else(|| no_overlap(pipeline, &readings), miss));
+    let sheets = cover.sheets(layout.cell, layout.anchor);
+    let (totals, trends) = measure(&epochs, &layout, &sheets, options, threads)?;
+    let (area, [fill, cut]) = (totals.whole_area(), totals.volumes());
+    if area == 0.0 {
+        return Err(epochs.nothing_shared(pipeline, polygon));
     }
-    let corners = surfaces.iter().map(Surface::bounds).flat_map(|own| [own.min, own.max]);
-    let rounding = ROUNDING * corners.map(|corner| corner.max_abs()).fold(0.0, f64::max);
-    let (trends, totals) = threads.run(|| {
-        let noises = noise::estimate(&differences);
-        let error = options.registration_error;
-        let trends = significance::trends(&differences, &noises, error, rounding);
-        let totals = significance::totals(&differences, &noises, &trends, error);
-        (trends, totals)
-    })?;
-    if let Some(polygon) = polygon.filter(|_| totals.area == 0.0) {
-        return Err(miss(polygon));
-    }
-    let working = differences.grid;
-    drop(differences);
-    let mean_change = (totals.fill + totals.cut) / totals.area;
-    pipeline.check_match(&readings[0].frame, &readings[1].frame, mean_change)?;
-
+    let readings @ [before, after] = &epochs.readings;
+    pipeline.check_match(&before.frame, &after.frame, (fill + cut) / area)?;
     let summary = VolumeReport {
-        fill: totals.fill,
-        cut: totals.cut,
-        net: totals.fill - totals.cut,
-        uncertainty: totals.uncertainty,
-        area: totals.area,
-        fill_area: totals.fill_area,
-        cut_area: totals.cut_area,
+        fill,
+        cut,
+        net: fill - cut,
+        uncertainty: totals.uncertainty(options.registration_error),
+        area,
+        fill_area: totals.area(Trend::Fill),
+        cut_area: totals.area(Trend::Cut),
         only_before,
         only_after,
         unseen,
@@ -354,120 +279,64 @@ pub fn run<'a>(
         unit: pipeline.unit(),
         warnings: Vec::new(),
     };
-    let Grid { north_west, cell, columns, rows } = lattice.grid;
-    let mut done = Volume {
-        difference: Vec::new(),
-        significant: Vec::new(),
-        columns,
-        north_west,
-        summary,
-        report: None,
-    };
 
     progress::start_pass(1.0);
-    let is_significant = |place| trends[working.cell_at(place)] != Trend::Level;
-    let sample =
-        |lattice| DifferenceRaster::sample(&surfaces, lattice, polygon, is_significant, threads);
-    if options.report {
-        // The map is as sharp as the data, whatever the raster's cell.
-        let lattice = Lattice::new(
-            Grid::over(wanted, working.cell, working.north_west),
-            wanted,
-            0.5 * working.cell,
+    let is_significant = |place| {
+        let own = sheets.iter().zip(&trends).find(|(sheet, _)| sheet.owns(place));
+        own.is_some_and(|(_, (grid, trends))| trends[grid.cell_at(place)] != Trend::Level)
+    };
+    let sample = |lattice| {
+        DifferenceRaster::sample(&epochs.surfaces, &lattice, polygon, is_significant, threads)
+    };
+    let map = options.report.then(|| progress::uncounted(|| sample(layout.map(wanted))));
+    let report = map.transpose()?.map(|map| page::of(&summary, options, &map));
+    let Grid { north_west, columns, .. } = lattice.grid;
+    let (mut difference, mut significant) = (Vec::new(), Vec::new());
+    if writer.is_some() || pipeline.keeps_rows() {
+        let raster = sample(lattice)?;
+        if pipeline.keeps_rows() {
+            difference = raster.values.iter().map(|&value| value.into()).collect();
+            significant.clone_from(&raster.significant);
+        }
+        if let Some(writer) = writer {
+            let (crs, unit) = (epochs.crs(), pipeline.unit());
+            pipeline.stage(move || raster.stage(writer, crs.as_ref(), unit));
+        }
+    }
+    Ok(Volume { difference, significant, columns, north_west, summary, report })
+}
+
+/// The trend of each cell of a sheet's grid.
+type Trends = (Grid, Vec<Trend>);
+
+fn measure(
+    epochs: &Epochs,
+    layout: &Layout,
+    sheets: &[Sheet],
+    options: &VolumeOptions,
+    threads: Threads,
+) -> Result<(Totals, Vec<Trends>), Error> {
+    /// The shares of the work at which this starts and ends.
+    const SHARES: [f64; 2] = [0.7, 0.95];
+    let (mut totals, mut all) = (Totals::default(), Vec::new());
+    for (sheet, done) in sheets.iter().zip(1..) {
+        progress::start_pass(
+            SHARES[0] + (SHARES[1] - SHARES[0]) * f64::from(done) / sheets.len() as f64,
         );
-        let raster =
-            DifferenceRaster::sample(&surfaces, &lattice, polygon, is_significant, threads)?;
-        done.report = Some(page::of(&done.summary, options, &raster));
+        let rect = epochs.surroundings(sheet.ground).intersection(epochs.shared());
+        let polygon = options.polygon.as_ref();
+        let counts = |place| sheet.owns(place) && polygon.is_none_or(|own| own.contains(place));
+        let differences =
+            Differences::sample(&epochs.surfaces, &layout.working(rect), counts, threads)?;
+        let rounding = epochs.rounding();
+        let trends = threads.run(|| {
+            let noises = noise::estimate(&differences);
+            let trends =
+                significance::trends(&differences, &noises, options.registration_error, rounding);
+            totals.add(&differences, &noises, &trends);
+            trends
+        })?;
+        all.push((differences.grid, trends));
     }
-    if writer.is_none() && !pipeline.keeps_rows() {
-        return Ok(done);
-    }
-    let raster = sample(&lattice)?;
-    if pipeline.keeps_rows() {
-        done.difference = raster.values.iter().map(|&value| value.into()).collect();
-        done.significant.clone_from(&raster.significant);
-    }
-    if let Some(writer) = writer {
-        // A system is that of the raster only if the lengths are in its unit.
-        let frames = readings.iter().map(|reading| &reading.frame);
-        let crs =
-            frames.filter(|own| own.stretch.horizontal == 1.0).find_map(|own| own.crs.clone());
-        let marks = Band { name: "significant change".into(), unit: None, values: raster.marks() };
-        let values =
-            Band { name: "after less before".into(), unit: pipeline.unit(), values: raster.values };
-        let layout = RasterLayout::north_up(north_west, cell, columns, rows);
-        pipeline.stage(move || writer.stage(&layout, crs.as_ref(), &[values, marks]));
-    }
-    Ok(done)
-}
-
-fn check_has_ground(input: &Input<'_>, surface: &Surface, is_mesh: bool) -> Result<(), Error> {
-    let rect = surface.rect();
-    let side_view = surface.bounds().size().z * rect.longer_side();
-    let is_wall = matches!(surface, Surface::Facets(own) if own.area < UPRIGHT * side_view);
-    let cause = match (is_mesh, rect.is_empty()) {
-        (true, true) => "all its faces are upright, so it covers no ground; z must be up",
-        (false, true) => {
-            "its points form no surface: they are too few, scattered, or in one line in plan"
-        }
-        (false, false) if is_wall => {
-            "its points stand upright and cover no ground; turn z up, or measure a wall with `change`"
-        }
-        _ => return Ok(()),
-    };
-    Err(Error::input(input.name(), cause))
-}
-
-/// The area of the polygon, or of all the map, that one epoch covers and the other does not.
-fn area_of_only(
-    surfaces: &[Surface; 2],
-    epoch: usize,
-    polygon: Option<&Polygon>,
-    threads: Threads,
-) -> Result<f64, Error> {
-    let own = surfaces[epoch].rect();
-    let rect = polygon.map_or(own, |polygon| own.intersection(polygon.bounds().into()));
-    area_where(surfaces, rect, polygon, [epoch == 0, epoch == 1], threads)
-}
-
-/// The area of the polygon within `rect` where each epoch is or is not, as `covered` says.
-fn area_where(
-    surfaces: &[Surface; 2],
-    rect: Rect,
-    polygon: Option<&Polygon>,
-    covered: [bool; 2],
-    threads: Threads,
-) -> Result<f64, Error> {
-    let grid = Grid {
-        north_west: [rect.min[0], rect.max[1]],
-        cell: rect.longer_side(),
-        columns: 1,
-        rows: 1,
-    };
-    let lattice = Lattice::new(grid, rect, rect.side_for(AREA_PLACES));
-    let count = |count: &mut u64, place, samples: [&surface::Sample; 2]| {
-        let is_met = samples.map(|sample| !sample.height.is_nan()) == covered;
-        *count += u64::from(is_met && polygon.is_none_or(|polygon| polygon.contains(place)));
-    };
-    let counts = progress::uncounted(|| lattice.sum(surfaces, threads, count))?;
-    Ok(counts[0] as f64 * lattice.area())
-}
-
-/// The error for epochs that share no ground, with its cause if their declarations show it.
-fn no_overlap(pipeline: &mut Pipeline, [before, after]: &[Reading; 2]) -> Error {
-    let known = pipeline.warnings().len();
-    if let Err(misdeclared) = pipeline.check_match(&before.frame, &after.frame, f64::INFINITY) {
-        return misdeclared;
-    }
-    let [before, after] = [before, after].map(|Reading { frame, .. }| {
-        let rect @ Rect { min, max } = frame.bounds.into();
-        let [west, east, south, north] =
-            [min[0], max[0], min[1], max[1]].map(|at| coordinate(at, 1e3 * rect.longer_side()));
-        format!("{} (x {west} to {east}, y {south} to {north})", frame.path.display())
-    });
-    let cause = match &pipeline.warnings()[known..] {
-        [] => "they must be in one coordinate system, or be aligned first".into(),
-        doubts => doubts.join("; "),
-    };
-    Error::Unfit(format!("{before} and {after} do not overlap; {cause}"))
+    Ok((totals, all))
 }

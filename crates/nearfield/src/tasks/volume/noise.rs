@@ -12,8 +12,15 @@ use crate::base::median;
 
 /// One estimate serves a tile of 2^`TILE` blocks a side, and draws on the tiles around it too.
 const TILE: u32 = 3;
-/// The filter's responses that an estimate needs.
+/// The filter's responses that an estimate needs, and that it prefers to have from ground alike.
 const MIN_RESPONSES: usize = 24;
+const MIN_ALIKE: usize = 48;
+/// Ground is alike if its spacing is at least this share of the block.
+const ALIKE: f64 = 0.35;
+/// A design has no spacing, and counts as this share of the block.
+const MIN_SPACING: f64 = 0.05;
+/// An estimate from n responses is raised by this over sqrt(n), for its own error.
+const CAUTION: f64 = 1.5;
 /// The ground must be so many blocks wide.
 const MIN_BLOCKS: f64 = 10.0;
 /// The median of the magnitude of a standard normal value.
@@ -66,7 +73,7 @@ struct Blocks {
     grid: Grid,
     /// The mean difference and the mean height before, or NaN for a block that is mostly empty.
     means: Vec<[f64; 2]>,
-    /// The mean spacing in each tile.
+    /// The mean spacing in and around each block, as a share of its side.
     spacings: Vec<f64>,
 }
 
@@ -80,47 +87,70 @@ impl Blocks {
             count if count >= least => [block.difference / count, block.before / count],
             _ => [f64::NAN; 2],
         });
-        let tiles = differences.blocks(level + TILE);
-        let spacings = tiles.iter().map(|tile| f64::from(tile.spacing) / f64::from(tile.count));
-        Self { grid, means: means.collect(), spacings: spacings.collect() }
+        let spacing = |block: usize| {
+            let add = |(sum, count), own: usize| (sum + sums[own].spacing, count + sums[own].count);
+            let (sum, count) = grid.around(block, 1).fold((0.0, 0), add);
+            f64::from(sum) / f64::from(count) / grid.cell
+        };
+        let spacings = (0..grid.cells()).into_par_iter().map(spacing).collect();
+        Self { grid, means: means.collect(), spacings }
     }
 
-    /// The noise of the blocks that are as wide as their spacing, or else of all if these are the widest.
+    /// The standard deviation of a block's mean, but for a factor that is the same all around. It
+    /// grows with the spacing, as a block then averages fewer points.
+    fn weight(&self, block: usize) -> f64 {
+        self.spacings[block].clamp(MIN_SPACING, 1.0)
+    }
+
+    /// The noise of the blocks that are as wide as their spacing, or of all if these are the widest.
     fn noises(&self, is_last: bool) -> Vec<Option<Noise>> {
-        let Self { grid, .. } = self;
+        let Self { grid, spacings, .. } = self;
+        let is_due = |block: usize| is_last || spacings[block] <= 1.001;
         let tiles = grid.coarsened(TILE);
-        let is_due = |tile: usize| is_last || self.spacings[tile] <= 1.001 * grid.cell;
-        if !(0..tiles.cells()).any(is_due) {
+        let mut is_needed = vec![false; tiles.cells()];
+        grid.blocks(TILE).enumerate().for_each(|(block, tile)| is_needed[tile] |= is_due(block));
+        if !is_needed.contains(&true) {
             return vec![None; grid.cells()];
         }
         let responses: Vec<f64> =
             (0..grid.cells()).into_par_iter().map(|at| self.response(at)).collect();
-        let deviation = |tile: usize| {
+        // What the filter keeps of the standard deviation.
+        let kept = |block: usize| {
+            (1.0 + SMOOTHING * self.weight(block) * self.weight(block)).sqrt().recip()
+        };
+        let estimate = |tile: usize| {
             let middle = |at: usize, count: usize| ((at << TILE) + (1 << TILE) / 2).min(count - 1);
             let row = middle(tile / tiles.columns, grid.rows);
             let centre = row * grid.columns + middle(tile % tiles.columns, grid.columns);
-            let around = grid.around(centre, 3 << (TILE - 1)).map(|block| responses[block].abs());
-            let sizes = Vec::from_iter(around.filter(|size| !size.is_nan()));
-            let is_enough = sizes.len() >= MIN_RESPONSES;
-            median(sizes.into_iter()).filter(|_| is_enough).map(|size| size / MEDIAN_MAGNITUDE)
+            let around = grid.around(centre, 3 << (TILE - 1));
+            let mut blocks =
+                Vec::from_iter(around.filter(|&own| is_due(own) && !responses[own].is_nan()));
+            let is_alike = |&block: &usize| spacings[block] >= ALIKE;
+            if blocks.iter().filter(|block| is_alike(block)).count() >= MIN_ALIKE {
+                blocks.retain(is_alike);
+            }
+            let sizes =
+                blocks.iter().map(|&own| responses[own].abs() / (self.weight(own) * kept(own)));
+            let size = median(sizes).filter(|_| blocks.len() >= MIN_RESPONSES)?;
+            Some(size / MEDIAN_MAGNITUDE * (1.0 + CAUTION / (blocks.len() as f64).sqrt()))
         };
-        let deviations: Vec<_> = (0..tiles.cells())
+        let estimates: Vec<_> = (0..tiles.cells())
             .into_par_iter()
-            .map(|tile| is_due(tile).then(|| deviation(tile)).flatten())
+            .map(|tile| is_needed[tile].then(|| estimate(tile)).flatten())
             .collect();
         let noise = |block: usize| {
             let [row, column] = [block / grid.columns, block % grid.columns].map(|at| at >> TILE);
-            let tile = row * tiles.columns + column;
-            let deviation = deviations[tile]?;
-            let sparseness = self.spacings[tile] / grid.cell;
-            let factor = grid.cell * grid.cell * (1.0 + SMOOTHING * sparseness * sparseness);
-            let step =
-                if sparseness > 0.0 { self.shared_step(block, STEP * deviation) } else { 0.0 };
+            let estimate = estimates[row * tiles.columns + column].filter(|_| is_due(block))?;
+            let deviation = estimate * self.weight(block);
+            let is_measured = spacings[block] > 0.0;
+            let step = if is_measured { self.shared_step(block, STEP * deviation) } else { 0.0 };
             let at_rest = deviation * deviation + STEP_SHARE * STEP_SHARE * step * step;
-            let response = responses[block];
+            let response = responses[block] / kept(block);
             let edge = if response.abs() > EDGE * deviation { response * response } else { 0.0 };
+            // An error spreads over its spacing, if that is wider than even the widest block.
+            let side = grid.cell * spacings[block].max(1.0);
             let [at_rest, with_edges] =
-                [at_rest, at_rest.max(edge)].map(|own| (factor * own) as f32);
+                [at_rest, at_rest.max(edge)].map(|own| (side * side * own) as f32);
             Some(Noise { at_rest, with_edges })
         };
         (0..grid.cells()).into_par_iter().map(noise).collect()

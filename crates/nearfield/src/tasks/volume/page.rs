@@ -25,8 +25,8 @@ pub fn of(done: &VolumeReport, options: &VolumeOptions, raster: &DifferenceRaste
     report.verdict = Verdict::none(&match done.fill_area + done.cut_area {
         0.0 => "No change is significant.".into(),
         changed => {
-            let [changed, all] = [changed, done.area].map(|area| with_unit(area, 3, '²'));
-            format!("Change is significant over {changed} of the {all} that both epochs cover.")
+            let share = significant(100.0 * changed / done.area, 3);
+            format!("Change is significant on {share}% of the area that both epochs cover.")
         }
     });
     report.figures = vec![

@@ -3,7 +3,7 @@
 
 use nearfield_io::raster::Raster;
 
-use super::grid::Grid;
+use super::grid::{Grid, Rect};
 use super::surface::Sample;
 use crate::base::Bounds;
 
@@ -26,6 +26,13 @@ impl Pixels {
 
     pub fn spacing(&self) -> f64 {
         self.raster.layout.cell_area().sqrt()
+    }
+
+    /// Those around its cells that have data.
+    pub fn rects(&self) -> impl Iterator<Item = Rect> {
+        let [width, length] = self.raster.layout.cell_size();
+        let reach = 0.5 * (width * width + length * length).sqrt();
+        self.raster.points(0).map(move |(_, [x, y, _])| Rect::around([[x, y]]).grown(reach))
     }
 
     /// Its own cells, if they are squares along the axes.

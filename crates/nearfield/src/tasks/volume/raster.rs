@@ -2,11 +2,14 @@
 
 use std::ops::AddAssign;
 
+use nearfield_io::Staged;
+use nearfield_io::raster::{Band, RasterLayout, RasterWriter};
+
 use super::grid::Grid;
 use super::lattice::Lattice;
 use super::surface::Surface;
-use crate::base::{Error, Threads};
-use crate::files::Polygon;
+use crate::base::{Error, FileError, Threads};
+use crate::files::{Crs, Polygon, Unit};
 
 #[derive(Clone, Copy, Default)]
 struct Sums {
@@ -59,10 +62,20 @@ impl DifferenceRaster {
         })
     }
 
-    /// 1 for significant change and 0 for none, with NaN for no data.
-    pub fn marks(&self) -> Vec<f32> {
-        let mark =
-            |(value, &is): (&f32, &bool)| if value.is_nan() { f32::NAN } else { f32::from(is) };
-        self.values.iter().zip(&self.significant).map(mark).collect()
+    /// Writes the values, and a second band with 1 for significant change and 0 for none.
+    pub fn stage(
+        self,
+        writer: RasterWriter,
+        crs: Option<&Crs>,
+        unit: Option<Unit>,
+    ) -> Result<Staged, FileError> {
+        let Self { grid: Grid { north_west, cell, columns, rows }, values, significant } = self;
+        let mark = |(value, is): (&f32, bool)| if value.is_nan() { f32::NAN } else { is.into() };
+        let marks = values.iter().zip(significant).map(mark).collect();
+        let bands = [
+            Band { name: "after less before".into(), unit, values },
+            Band { name: "significant change".into(), unit: None, values: marks },
+        ];
+        writer.stage(&RasterLayout::north_up(north_west, cell, columns, rows), crs, &bands)
     }
 }

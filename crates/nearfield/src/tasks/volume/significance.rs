@@ -29,7 +29,7 @@ pub enum Trend {
     Cut,
 }
 
-/// Sums over places that are still open.
+/// Sums over some places.
 #[derive(Clone, Copy, Default)]
 struct Window {
     count: f64,
@@ -135,47 +135,47 @@ pub fn trends(
     trends
 }
 
-/// The volumes and the areas within the polygon.
-pub struct Totals {
-    pub fill: f64,
-    pub cut: f64,
-    pub uncertainty: f64,
-    pub area: f64,
-    pub fill_area: f64,
-    pub cut_area: f64,
-}
+/// Sums over the ground that counts, for each trend. Its count is an area, and so on.
+#[derive(Default)]
+pub struct Totals([Window; 3]);
 
-pub fn totals(
-    differences: &Differences,
-    noises: &[Noise],
-    trends: &[Trend],
-    registration_error: f64,
-) -> Totals {
-    let Differences { cells, place_area, .. } = differences;
-    let mut sums = [Window::default(); 3];
-    for ((cell, noise), &trend) in cells.iter().zip(noises).zip(trends) {
-        let count = f64::from(cell.count_inside);
-        let share = count / f64::from(cell.count.max(1));
-        sums[trend as usize] += Window {
-            count,
-            difference: cell.difference_inside,
-            variance: f64::from(noise.with_edges) * count / place_area,
-            curvature_error: share * f64::from(cell.curvature_error),
-            step_error: share * f64::from(cell.step_error),
-        };
+impl Totals {
+    pub fn add(&mut self, differences: &Differences, noises: &[Noise], trends: &[Trend]) {
+        let Differences { cells, place_area, .. } = differences;
+        for ((cell, noise), &trend) in cells.iter().zip(noises).zip(trends) {
+            let area = f64::from(cell.count_inside) * place_area;
+            let share = area / f64::from(cell.count.max(1));
+            self.0[trend as usize] += Window {
+                count: area,
+                difference: cell.difference_inside * place_area,
+                variance: f64::from(noise.with_edges) * area,
+                curvature_error: share * f64::from(cell.curvature_error),
+                step_error: share * f64::from(cell.step_error),
+            };
+        }
     }
-    let [level, fill, cut] = sums;
-    // Change that is too slight to be found may lie anywhere, so the noise of all the ground counts.
-    let noise = Z_95 * (level.variance + fill.variance + cut.variance).sqrt();
-    let bias = |own: Window| {
-        Z_95 * registration_error * own.count + own.curvature_error.abs() + own.step_error
-    };
-    Totals {
-        fill: (fill.difference * place_area).max(0.0) + 0.0,
-        cut: (-cut.difference * place_area).max(0.0) + 0.0,
-        uncertainty: (noise + bias(fill) + bias(cut)) * place_area,
-        area: (level.count + fill.count + cut.count) * place_area,
-        fill_area: fill.count * place_area,
-        cut_area: cut.count * place_area,
+
+    pub fn area(&self, trend: Trend) -> f64 {
+        self.0[trend as usize].count
+    }
+
+    pub fn whole_area(&self) -> f64 {
+        self.0.iter().map(|own| own.count).sum()
+    }
+
+    /// The fill and the cut. A polygon may hold only the noise of a margin, which is no volume.
+    pub fn volumes(&self) -> [f64; 2] {
+        let [_, fill, cut] = self.0;
+        [fill.difference, -cut.difference].map(|volume| if volume > 0.0 { volume } else { 0.0 })
+    }
+
+    pub fn uncertainty(&self, registration_error: f64) -> f64 {
+        let [level, fill, cut] = self.0;
+        // Change that is too slight to be found may lie anywhere, so all the ground's noise counts.
+        let noise = Z_95 * (level.variance + fill.variance + cut.variance).sqrt();
+        let bias = |own: Window| {
+            Z_95 * registration_error * own.count + own.curvature_error.abs() + own.step_error
+        };
+        noise + bias(fill) + bias(cut)
     }
 }

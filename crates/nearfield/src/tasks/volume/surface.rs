@@ -45,8 +45,8 @@ pub struct Reading {
     pub skipped: u64,
     /// The points that stand far above or below their surroundings.
     pub outliers: u64,
-    /// The width within which points were merged, if there were too many.
-    pub voxel: Option<f64>,
+    /// Whether it had so many points that some were merged.
+    pub is_merged: bool,
 }
 
 impl Surface {
@@ -76,12 +76,12 @@ impl Surface {
                 Ok((Vec::new(), Device::Cpu))
             })
         })?;
-        let voxel = voxels.width();
+        let is_merged = voxels.has_merged();
         let threads = Threads(pipeline.index_options().threads);
         let (facets, outliers) = threads.run(|| triangulate(voxels.into_points()))?;
         let surface = Self::Facets(facets);
         let frame = Frame { bounds: surface.bounds(), ..source.frame() };
-        Ok((surface, Reading { frame, skipped, outliers, voxel }))
+        Ok((surface, Reading { frame, skipped, outliers, is_merged }))
     }
 
     /// Reads a mesh or a raster. A raster that is moved is the mesh of its cells' centres.
@@ -103,7 +103,7 @@ impl Surface {
             Self::Facets(Facets::of_mesh(vertices, mesh.faces().into()))
         };
         let frame = input.frame(surface.bounds());
-        Ok((surface, Reading { frame, skipped: 0, outliers: 0, voxel: None }))
+        Ok((surface, Reading { frame, skipped: 0, outliers: 0, is_merged: false }))
     }
 
     pub fn bounds(&self) -> Bounds {
@@ -122,6 +122,22 @@ impl Surface {
         match self {
             Self::Facets(facets) => facets.spacing,
             Self::Pixels(pixels) => Some(pixels.spacing()),
+        }
+    }
+
+    /// In plan, or more than that.
+    pub fn area(&self) -> f64 {
+        match self {
+            Self::Facets(facets) => facets.area,
+            Self::Pixels(_) => self.rect().area(),
+        }
+    }
+
+    /// Visits the rectangle around each face or cell.
+    pub fn for_each_piece(&self, visit: impl FnMut(Rect)) {
+        match self {
+            Self::Facets(facets) => facets.rects().for_each(visit),
+            Self::Pixels(pixels) => pixels.rects().for_each(visit),
         }
     }
 

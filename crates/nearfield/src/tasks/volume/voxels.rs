@@ -34,8 +34,8 @@ impl Voxels {
         Self { points: Vec::new(), width: None, max_width, sums: HashMap::default() }
     }
 
-    pub fn width(&self) -> Option<f64> {
-        self.width
+    pub fn has_merged(&self) -> bool {
+        self.width.is_some()
     }
 
     pub fn add(&mut self, point @ [x, y, z]: [f64; 3]) {
