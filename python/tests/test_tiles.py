@@ -128,6 +128,7 @@ def test_references_and_epochs(site):
     for tiled, whole in [
         ("distance new.ply tiles", "distance new.ply all.ply"),
         ("change tiles new/*.laz", "change all.ply new.ply"),
+        ("volume tiles new", "volume all.ply new.ply"),
         ("compare tiles new", "compare all.ply new.ply"),
         ("neighbors tiles -k 2 -o a.csv", "neighbors all.ply -k 2 -o b.csv"),
         (
@@ -137,6 +138,12 @@ def test_references_and_epochs(site):
     ]:
         assert figures(command(tiled)) == figures(command(whole)), tiled
     assert (site / "a.csv").read_text() == (site / "b.csv").read_text()
+    command("change tiles new -o change/")
+    assert sorted(os.listdir("change")) == ["a.laz", "b.laz", "c.laz"]
+    cut_short(site / "new/b.laz")
+    found = command("volume tiles new", 1)
+    (site / "new/b.laz").unlink()
+    assert found.pop("failed_tiles") and figures(found) == figures(command("volume tiles new"))
 
 
 def test_meshes_as_tiles(site):
@@ -178,7 +185,7 @@ def test_no_verdict_passes_without_a_tile(site):
     assert command(line)["passed"] is True
     cut_short(site / "tiles/b.laz")
     assert command(line, 1)["passed"] is False
-    line = "inspect tiles plane.ply --tolerance 9 --no-align --coverage 0.1"
+    line = "inspect tiles plane.ply --tolerance 1 --no-align --coverage 0.1"
     assert command(line, 1)["verdict"] == "incomplete"
 
 
