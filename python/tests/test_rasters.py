@@ -62,7 +62,7 @@ def assert_faces_up(mesh):
         ("uint8", 255, {}),
         ("int8", -128, {}),
         ("int64", -1, {}),
-        ("float32", -1, {"transform": NORTH_UP * Affine.rotation(30)}),
+        ("float32", -1, {"transform": NORTH_UP @ Affine.rotation(30)}),
         ("float32", -1, {"transform": Affine(2, 0, 500_000, 0, 3, 5_400_000)}),
         ("float32", -1, {"profile": "baseline"}),
         ("float32", -9999, {"driver": "AAIGrid"}),
@@ -259,3 +259,15 @@ def test_damaged_text_is_refused(text, cause, tmp_path):
     (tmp_path / "a.dat").write_text(text)
     with pytest.raises(ValueError, match=cause):
         nf.read(tmp_path / "a.dat")
+
+
+@pytest.mark.parametrize("relief", [0.01, -40, 40, -300, 300])
+def test_above_is_positive_over_a_plain_a_pit_and_a_peak(relief, tmp_path):
+    ground = relief * np.maximum(1 - np.hypot(ROWS - 20, COLUMNS - 24) / 30, 0)
+    path = written(tmp_path / "a.tif", np.where(HOLE, np.nan, ground), nodata=np.nan)
+    vertices = nf.read(path).vertices
+    column, row = ~NORTH_UP @ (vertices[:, 0], vertices[:, 1])
+    is_inner = (abs(row - 20) < 15) & (column > 5) & (column < 22)
+    for lift in 0.5, -0.5:
+        found = nf.distance(vertices[is_inner] + [0, 0, lift], path).distance
+        assert (np.sign(found) == np.sign(lift)).all()

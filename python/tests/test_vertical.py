@@ -35,12 +35,12 @@ def heights(points, reference, **options):
 
 @pytest.mark.parametrize("turn", [Affine.identity(), Affine.rotation(25), Affine.scale(1, -1.5)])
 def test_each_point_over_a_cell_with_data_has_a_height(turn, tmp_path):
-    transform = NORTH_UP * turn
-    ground = slope(*(transform * (COLUMNS + 0.5, ROWS + 0.5)))
+    transform = NORTH_UP @ turn
+    ground = slope(*(transform @ (COLUMNS + 0.5, ROWS + 0.5)))
     ground[5:9, 10:17] = ground[14, 4] = np.nan
     rng = np.random.default_rng(0)
     column, row, lift = rng.uniform([-2, -2, -1], [32, 22, 1], (5000, 3)).T
-    x, y = transform * (column, row)
+    x, y = transform @ (column, row)
     cells = np.pad(ground, 2, constant_values=np.nan)[
         (row + 2).astype(int), (column + 2).astype(int)
     ]
@@ -53,15 +53,15 @@ def test_each_point_over_a_cell_with_data_has_a_height(turn, tmp_path):
 def test_heights_are_bilinear_and_tiles_have_no_seam(tmp_path):
     rng = np.random.default_rng(1)
     ground, at = rng.normal(0, 1, ROWS.shape), rng.uniform(0, [19, 29], (2000, 2))
-    points = np.c_[np.transpose(NORTH_UP * (at[:, 1] + 0.5, at[:, 0] + 0.5)), np.zeros(2000)]
+    points = np.c_[np.transpose(NORTH_UP @ (at[:, 1] + 0.5, at[:, 0] + 0.5)), np.zeros(2000)]
     expected = -RegularGridInterpolator((np.arange(20), np.arange(30)), ground)(at)
     assert heights(points, write(tmp_path / "a.tif", ground)) == pytest.approx(expected, abs=1e-8)
     (tmp_path / "tiles").mkdir()
     for name, top, left in ("a", 10, 15), ("b", 0, 0), ("c", 10, 0), ("d", 0, 15):
-        place = NORTH_UP * Affine.translation(left, top)
+        place = NORTH_UP @ Affine.translation(left, top)
         write(tmp_path / f"tiles/{name}.tif", ground[top : top + 10, left : left + 15], place)
     assert heights(points, tmp_path / "tiles") == pytest.approx(expected, abs=1e-8)
-    write(tmp_path / "tiles/e.tif", ground, NORTH_UP * Affine.translation(30.5, 0))
+    write(tmp_path / "tiles/e.tif", ground, NORTH_UP @ Affine.translation(30.5, 0))
     with pytest.raises(ValueError, match=r"e\.tif differ in size or do not line up"):
         heights(points, tmp_path / "tiles")
 
@@ -123,7 +123,7 @@ def test_what_cannot_have_heights_is_refused(cube, tmp_path):
 
 
 def test_the_command_writes_heights_and_a_report(tmp_path):
-    write(tmp_path / "a.tif", slope(*(NORTH_UP * (COLUMNS + 0.5, ROWS + 0.5))))
+    write(tmp_path / "a.tif", slope(*(NORTH_UP @ (COLUMNS + 0.5, ROWS + 0.5))))
     points = [[500_010, 5_399_990, 311.25], [500_020, 5_399_980, 321], [499_999, 5_399_990, 300]]
     nf.write(tmp_path / "a.ply", nf.Cloud(points))
     words = "distance a.ply a.tif --vertical -o b.ply --with closest --report b.html --json"

@@ -97,7 +97,7 @@ impl DeviationOptions {
         Some(match self.sign {
             _ if is_mesh => return self.plane.map(|_| "`plane` needs a cloud".into()),
             _ if self.vertical => {
-                "`vertical` needs a mesh or a raster, as `reconstruct` or `volume` make one".into()
+                "`vertical` needs a mesh or a raster; `reconstruct` makes a mesh of it".into()
             }
             _ if self.flip => "its distances have no sign to `flip`".into(),
             _ if self.exclude_boundary => "it has no boundary to exclude".into(),

@@ -101,10 +101,25 @@ fn a_change_out_of_reach_and_a_wall_with_no_side_are_warned_of(device: Device) {
     assert!(warnings(sized().orientation(Orientation::Viewpoint([5.0, 0.0, 0.0]))).is_empty());
 }
 
+fn a_deep_pit_is_measured_at_every_copy_of_a_core_point(device: Device) {
+    let in_pit = |&[x, y, _]: &Point| (x - 0.5).hypot(y - 0.5) < 0.2;
+    let floor = scan(&square(1, 0.0), 9000, 0.001, 6);
+    let sunk =
+        |point: &Point| [point[0], point[1], point[2] - if in_pit(point) { 0.7 } else { 0.0 }];
+    let after: Vec<_> = scan(&square(1, 0.0), 9000, 0.001, 7).iter().map(sunk).collect();
+    let core = [[0.5, 0.5, 0.0], [0.1, 0.1, 0.0]].repeat(200);
+    let found = between(device, &floor, &after, &core, &ChangeOptions::default());
+    assert_near(found.distance[0], -0.7, 0.002);
+    assert_near(found.distance[1], 0.0, 0.002);
+    assert_eq!(found.distance, found.distance[..2].repeat(200));
+    assert_eq!(found.summary.farther, 200);
+}
+
 tests! {
     DISTANCES:
         a_known_shift_comes_back_in_map_coordinates,
         the_level_of_detection_follows_its_definition,
+        a_deep_pit_is_measured_at_every_copy_of_a_core_point,
         what_cannot_be_measured_is_nan_and_counted,
         a_change_out_of_reach_and_a_wall_with_no_side_are_warned_of;
 }
