@@ -112,7 +112,7 @@ def test_duplicates_and_threads_change_no_fate():
 
 
 @pytest.mark.parametrize("sigma", [None, 2])
-@pytest.mark.parametrize("lost", [1, 7])
+@pytest.mark.parametrize("lost", [1, 7, 9000])
 def test_lost_returns_do_not_switch_the_test_off(sigma, lost):
     points = nf.read(EXAMPLES / "b9_cloud.ply").points + np.array([5e5, 5e6, 0])
     (clean,) = kept(points, sigma=sigma)

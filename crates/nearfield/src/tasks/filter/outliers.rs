@@ -31,11 +31,13 @@ pub fn judge(
 ) -> Result<Judged, Error> {
     let mut judged = Judged { threshold: None, device: Device::Cpu };
     if let Some(outliers) = options.outliers {
+        progress::start_pass(0.75);
         let test = if outliers.is_classic() { classic } else { local };
         judged = test(points, fates, outliers, options.index_options)?;
     }
     if let Some(radius) = options.radius {
         let (rows, index) = survivors(points, fates, options.index_options)?;
+        progress::start_pass(0.9);
         let counts = of_each(&index, 16, |queries| Ok(index.backend().count(queries, radius)?))?;
         let isolated =
             rows.iter().zip(counts).filter(|&(_, count)| count <= options.min_neighbors as u64);
@@ -73,8 +75,14 @@ fn classic(
     options: IndexOptions,
 ) -> Result<Judged, Error> {
     let (rows, index) = survivors(points, fates, options)?;
-    let means = mean_distances(&index, k)?;
-    let limit = far_limit(|at| points.at(rows[at]), &means);
+    let mut means = mean_distances(&index, k)?;
+    let (centre, limit) = far_limit(|at| points.at(rows[at]), &means);
+    // More than k lost returns at one place are each other's neighbours, and are far all the same.
+    for (mean, &row) in means.iter_mut().zip(&rows).filter(|(mean, _)| **mean == 0.0) {
+        if (points.at(row) - centre).length() > 2.0 * limit {
+            *mean = f64::INFINITY;
+        }
+    }
     let mut statistics = Statistics::default();
     if means.iter().all(|&mean| mean <= limit) {
         statistics.add_for_job(&means, options)?;
@@ -88,18 +96,20 @@ fn classic(
     Ok(Judged { threshold: Some(threshold), device: index.device() })
 }
 
-/// The mean distance from which a point is so far out that it would swamp the standard deviation:
+/// The cloud's centre, and the mean distance from which a point would swamp the standard deviation:
 /// the diameter of the ball that holds nine in ten of the cloud, and 100 times the median.
-fn far_limit(point: impl Fn(usize) -> Vec3, means: &[f64]) -> f64 {
+fn far_limit(point: impl Fn(usize) -> Vec3, means: &[f64]) -> (Vec3, f64) {
     // More than k duplicates, such as lost returns, are no part of the cloud's size.
     let sample = (0..means.len()).step_by(means.len().div_ceil(4096)).filter(|&at| means[at] > 0.0);
     let points = Vec::from_iter(sample.clone().map(point));
-    let Some(usual) = median(sample.map(|at| means[at])) else { return f64::INFINITY };
+    let Some(usual) = median(sample.map(|at| means[at])) else {
+        return (Vec3::ZERO, f64::INFINITY);
+    };
     let middle = |axis: usize| median(points.iter().map(|point| point.to_array()[axis]));
     let centre = Vec3::from([0, 1, 2].map(|axis| middle(axis).unwrap_or(0.0)));
     let mut radii = Vec::from_iter(points.iter().map(|&point| (point - centre).length()));
     let radius = *radii.select_nth_unstable_by((points.len() - 1) * 9 / 10, f64::total_cmp).1;
-    (2.0 * radius).max(100.0 * usual)
+    (centre, (2.0 * radius).max(100.0 * usual))
 }
 
 /// Each point's mean distance to its `k` nearest others.
@@ -153,7 +163,6 @@ fn of_each<T: Copy + Default>(
     let points = Vec3::as_rows(index.points()?);
     let mut values = vec![T::default(); index.len()];
     let order = Threads(index.options().threads).run(|| Order::new(points.into(), None))?.indices;
-    progress::start_pass(0.75);
     in_chunks(order.len(), |slots| {
         let part: Vec<_> = order[slots.clone()].iter().map(|&row| points[row as usize]).collect();
         let found = query(Queries::Given((&part).into()))?;
