@@ -21,6 +21,7 @@ pub struct Cell {
     pub spacing: f32,
     pub curvature_error: f32,
     pub step_error: f32,
+    pub roughness_sq: f32,
 }
 
 impl AddAssign for Cell {
@@ -33,6 +34,7 @@ impl AddAssign for Cell {
         self.spacing += other.spacing;
         self.curvature_error += other.curvature_error;
         self.step_error += other.step_error;
+        self.roughness_sq += other.roughness_sq;
     }
 }
 
@@ -63,6 +65,8 @@ impl Differences {
                     spacing: before.spacing.max(after.spacing),
                     curvature_error: after.curvature_error - before.curvature_error,
                     step_error: before.step_error + after.step_error,
+                    roughness_sq: before.roughness * before.roughness
+                        + after.roughness * after.roughness,
                 };
             }
         })?;

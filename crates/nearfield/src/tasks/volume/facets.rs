@@ -9,16 +9,18 @@ use crate::base::{Bounds, Vec3, memory};
 
 /// A mesh's face is taken for a measurement, which has noise, if its mesh is wider than so many of it.
 const FINE_FACES: f64 = 40.0;
-/// The share of a cloud's correction for curvature that may be wrong.
-const CURVATURE_ERROR: f64 = 0.5;
+/// The area over which the error of a cloud's face is alike, as a share of its longest edge squared.
+const ERROR_AREA: f64 = 0.5;
 
 /// How the ground lies around a point of a cloud.
-#[derive(Clone, Copy)]
-pub enum Lie {
-    /// With this gradient.
-    Smooth([f32; 2]),
-    /// At a step or a sharp edge, with the error of a height beside it that no average removes.
-    Broken(f32),
+#[derive(Clone, Copy, Default)]
+pub struct Lie {
+    /// `None` at a step or a sharp edge.
+    pub gradient: Option<[f32; 2]>,
+    /// The standard deviation of the points there about their plane.
+    pub roughness: f32,
+    /// The error of a height beside a step that no average removes.
+    pub step_error: f32,
 }
 
 pub struct Facets {
@@ -147,21 +149,24 @@ impl Facets {
         let longest = longest_edge(corners);
         let spacing = if longest <= self.longest_measured { longest as f32 } else { 0.0 };
         let heights = corners.map(|corner| corner[2]);
-        let mut patch = Patch { heights, bulges: [0.0; 3], spacing, step_error: 0.0 };
+        let mut patch =
+            Patch { heights, bulges: [0.0; 3], all_over: Sample { spacing, ..Sample::NONE } };
         if self.lies.is_empty() {
             return patch;
         }
         let lies = face.map(|vertex| self.lies[vertex as usize]);
-        patch.bulges = [[0, 1], [1, 2], [2, 0]].map(|[from, to]| match [lies[from], lies[to]] {
-            [Lie::Smooth(start), Lie::Smooth(end)] => {
-                let run = |axis: usize| corners[to][axis] - corners[from][axis];
-                0.5 * (f64::from(start[0] - end[0]) * run(0)
-                    + f64::from(start[1] - end[1]) * run(1))
+        for (bulge, [from, to]) in patch.bulges.iter_mut().zip([[0, 1], [1, 2], [2, 0]]) {
+            if let (Some(start), Some(end)) = (lies[from].gradient, lies[to].gradient) {
+                let fall = |axis: usize| {
+                    f64::from(start[axis] - end[axis]) * (corners[to][axis] - corners[from][axis])
+                };
+                *bulge = 0.5 * (fall(0) + fall(1));
             }
-            _ => 0.0,
-        });
-        let errors = lies.map(|lie| if let Lie::Broken(error) = lie { error } else { 0.0 });
-        patch.step_error = errors.into_iter().fold(f32::INFINITY, f32::min);
+        }
+        let [a, b, c] = lies;
+        patch.all_over.step_error = a.step_error.min(b.step_error).min(c.step_error);
+        let roughness = f64::from(a.roughness.max(b.roughness).max(c.roughness));
+        patch.all_over.roughness = (ERROR_AREA.sqrt() * longest * roughness) as f32;
         patch
     }
 }
@@ -171,16 +176,16 @@ struct Patch {
     heights: [f64; 3],
     /// Four times the height of each edge's middle over its chord.
     bulges: [f64; 3],
-    spacing: f32,
-    step_error: f32,
+    /// What is the same all over it.
+    all_over: Sample,
 }
 
 impl Patch {
     fn at(&self, [a, b, c]: [f64; 3]) -> Sample {
-        let Self { heights: [first, second, third], bulges, spacing, step_error } = *self;
+        let Self { heights: [first, second, third], bulges, all_over } = *self;
         let bulge = a * b * bulges[0] + b * c * bulges[1] + c * a * bulges[2];
         let height = first + (b * (second - first) + c * (third - first) + bulge);
-        Sample { height, spacing, curvature_error: (CURVATURE_ERROR * bulge) as f32, step_error }
+        Sample { height, curvature_error: bulge as f32, ..all_over }
     }
 }
 

@@ -75,6 +75,9 @@ struct Blocks {
     means: Vec<[f64; 2]>,
     /// The mean spacing in and around each block, as a share of its side.
     spacings: Vec<f64>,
+    /// The mean of the squared roughness.
+    roughnesses_sq: Vec<f32>,
+    place_area: f64,
 }
 
 impl Blocks {
@@ -93,7 +96,9 @@ impl Blocks {
             f64::from(sum) / f64::from(count) / grid.cell
         };
         let spacings = (0..grid.cells()).into_par_iter().map(spacing).collect();
-        Self { grid, means: means.collect(), spacings }
+        let roughnesses_sq = sums.iter().map(|own| own.roughness_sq / own.count as f32).collect();
+        let place_area = differences.place_area;
+        Self { grid, means: means.collect(), spacings, roughnesses_sq, place_area }
     }
 
     /// The standard deviation of a block's mean, but for a factor that is the same all around. It
@@ -144,14 +149,16 @@ impl Blocks {
             let deviation = estimate * self.weight(block);
             let is_measured = spacings[block] > 0.0;
             let step = if is_measured { self.shared_step(block, STEP * deviation) } else { 0.0 };
-            let at_rest = deviation * deviation + STEP_SHARE * STEP_SHARE * step * step;
-            let response = responses[block] / kept(block);
-            let edge = if response.abs() > EDGE * deviation { response * response } else { 0.0 };
             // An error spreads over its spacing, if that is wider than even the widest block.
             let side = grid.cell * spacings[block].max(1.0);
-            let [at_rest, with_edges] =
-                [at_rest, at_rest.max(edge)].map(|own| (side * side * own) as f32);
-            Some(Noise { at_rest, with_edges })
+            let at_rest =
+                side * side * (deviation * deviation + STEP_SHARE * STEP_SHARE * step * step);
+            let response = responses[block] / kept(block);
+            let edge = if response.abs() > EDGE * deviation { response * response } else { 0.0 };
+            // An edge is no error if a mesh, a raster or a dense cloud resolves it.
+            let unresolved = f64::from(self.roughnesses_sq[block]) + edge * self.place_area;
+            let with_edges = at_rest.max(unresolved.min(side * side * edge));
+            Some(Noise { at_rest: at_rest as f32, with_edges: with_edges as f32 })
         };
         (0..grid.cells()).into_par_iter().map(noise).collect()
     }

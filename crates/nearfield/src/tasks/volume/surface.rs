@@ -23,11 +23,18 @@ pub struct Sample {
     pub curvature_error: f32,
     /// How far a step between two rows of a regular scan may have put it off.
     pub step_error: f32,
+    /// The root of the greatest variance that a cloud's roughness gives a volume, for each unit of area.
+    pub roughness: f32,
 }
 
 impl Sample {
-    pub const NONE: Self =
-        Self { height: f64::NAN, spacing: 0.0, curvature_error: 0.0, step_error: 0.0 };
+    pub const NONE: Self = Self {
+        height: f64::NAN,
+        spacing: 0.0,
+        curvature_error: 0.0,
+        step_error: 0.0,
+        roughness: 0.0,
+    };
 }
 
 /// Gives the samples of a lattice's band, row by row.

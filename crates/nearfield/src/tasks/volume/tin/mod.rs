@@ -181,12 +181,14 @@ impl Tin {
             let edges = self.delaunay.vertex(FixedVertexHandle::from_index(point)).out_edges();
             let on_ground = edges
                 .filter(|edge| is_kept[edge.face().index()] || is_kept[edge.rev().face().index()]);
-            match self.fit(point, on_ground.map(|edge| edge.to().index())) {
-                Some(fit) if !self.is_rough(point, &fit) => {
-                    Lie::Smooth(fit.gradient.map(|own| own as f32))
-                }
-                Some(fit) if is_regular => Lie::Broken(fit.deviation as f32),
-                _ => Lie::Broken(0.0),
+            let Some(fit) = self.fit(point, on_ground.map(|edge| edge.to().index())) else {
+                return Lie::default();
+            };
+            let (is_rough, roughness) = (self.is_rough(point, &fit), fit.deviation as f32);
+            Lie {
+                gradient: (!is_rough).then_some(fit.gradient.map(|own| own as f32)),
+                roughness,
+                step_error: if is_rough && is_regular { roughness } else { 0.0 },
             }
         })
     }
