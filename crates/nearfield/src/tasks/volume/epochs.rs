@@ -3,7 +3,7 @@
 use super::grid::{Grid, Rect};
 use super::lattice::Lattice;
 use super::surface::{Reading, Sample, Surface};
-use crate::base::{Bounds, Error, Threads, ensure, progress};
+use crate::base::{Bounds, Error, Threads, ensure, memory, progress};
 use crate::files::{Crs, Polygon, Transform};
 use crate::pipeline::{Input, Pipeline};
 use crate::statistics::numbers::coordinate;
@@ -42,10 +42,18 @@ impl Sources<'_> {
         crop: Option<Rect>,
     ) -> Result<(Surface, Reading), Error> {
         let (input, transform) = (&self.inputs[epoch], self.transform.filter(|_| epoch == 1));
-        match input.is_mesh()? {
-            true => Surface::of_model(pipeline, input, transform),
-            false => Surface::of_cloud(pipeline, input, crop, self.cell, transform),
+        if input.is_mesh()? {
+            return Surface::of_model(pipeline, input, transform);
         }
+        let read = memory::within_memory(|| {
+            Surface::of_cloud(pipeline, input, crop, self.cell, transform)
+        });
+        read.map_err(|error| match error {
+            Error::Memory(cause) if self.cell.is_some() => {
+                Error::Memory(format!("{cause}; a larger cell, or the default, keeps fewer points"))
+            }
+            other => other,
+        })
     }
 }
 

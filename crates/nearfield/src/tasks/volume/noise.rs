@@ -30,10 +30,10 @@ const MEDIAN_MAGNITUDE: f64 = 0.6745;
 const SMOOTHING: f64 = 1.6;
 /// A response of more standard deviations comes from an edge.
 const EDGE: f64 = 3.0;
-/// Second differences of more standard deviations come from a step.
-const STEP: f64 = 5.0;
-/// The standard deviation beside a step that both epochs have, as a share of that second difference.
-const STEP_SHARE: f64 = 0.5;
+/// Second differences that swing by more standard deviations come from a step.
+const STEP: f64 = 4.0;
+/// The standard deviation beside a step that both epochs have, as a share of that swing.
+const STEP_SHARE: f64 = 0.7;
 
 /// The variance of a volume for each unit of its area.
 #[derive(Clone, Copy, Default)]
@@ -175,25 +175,31 @@ impl Blocks {
         (across(block - columns) - 2.0 * across(block) + across(block + columns)) / 6.0
     }
 
-    /// By how much the second differences near a block exceed `floor` in both epochs and in their
-    /// difference. That is a wall or a tree which has stayed, and which each epoch hit elsewhere.
+    /// By how much the second differences near a block swing beyond `floor` in both epochs and in
+    /// their difference. That is a wall or a tree which has stayed, and which each epoch hit elsewhere.
     fn shared_step(&self, block: usize, floor: f64) -> f64 {
         let Grid { columns, rows, .. } = self.grid;
-        let mut greatest = [0.0f64; 3];
+        // For each axis, the least and the greatest of the change, the first epoch and the second.
+        let mut ranges = [[[f64::NAN; 2]; 3]; 2];
         for at in self.grid.around(block, 1) {
-            for (place, count, stride) in
-                [(at % columns, columns, 1), (at / columns, rows, columns)]
-            {
+            let axes = [(at % columns, columns, 1), (at / columns, rows, columns)];
+            for (&(place, count, stride), ranges) in axes.iter().zip(&mut ranges) {
                 if place > 0 && place + 1 < count {
-                    let [low, own, high] = [at - stride, at, at + stride].map(|at| self.means[at]);
-                    let [change, before] =
-                        [0, 1].map(|part| low[part] - 2.0 * own[part] + high[part]);
-                    greatest[0] = greatest[0].max(change.abs());
-                    greatest[1] = greatest[1].max(before.abs());
-                    greatest[2] = greatest[2].max((before + change).abs());
+                    let (low, own, high) =
+                        (self.means[at - stride], self.means[at], self.means[at + stride]);
+                    let change = low[0] - 2.0 * own[0] + high[0];
+                    let before = low[1] - 2.0 * own[1] + high[1];
+                    for (range, &value) in ranges.iter_mut().zip(&[change, before, before + change])
+                    {
+                        *range = [range[0].min(value), range[1].max(value)];
+                    }
                 }
             }
         }
-        (greatest[0].min(greatest[1]).min(greatest[2]) - floor).max(0.0)
+        let swing = |part: usize| {
+            let halves = ranges.iter().map(|own| 0.5 * (own[part][1] - own[part][0]));
+            halves.fold(0.0, f64::max)
+        };
+        (swing(0).min(swing(1)).min(swing(2)) - floor).max(0.0)
     }
 }

@@ -8,8 +8,10 @@
 use std::ops::AddAssign;
 
 use nearfield_core::runtime::cancel::checkpoint;
+use nearfield_core::runtime::parallel::*;
 
 use super::differences::Differences;
+use super::grid::Grid;
 use super::noise::Noise;
 
 /// The standard deviations of a 95% interval.
@@ -19,7 +21,9 @@ const Z_95: f64 = 1.96;
 const SEED_MARGIN: f64 = 1.0;
 const MIN_SEED: f64 = 4.0;
 /// The standard deviations at which a window joins a significant neighbour.
-const GROWTH: f64 = 2.5;
+const GROWTH: f32 = 2.5;
+/// Those at which it is the rim of a region that narrower windows have found.
+const RIM: f64 = 3.2;
 
 /// What has happened to a cell.
 #[derive(Clone, Copy, PartialEq)]
@@ -27,6 +31,12 @@ pub enum Trend {
     Level,
     Fill,
     Cut,
+}
+
+impl Trend {
+    fn of(score: f32) -> Self {
+        if score > 0.0 { Self::Fill } else { Self::Cut }
+    }
 }
 
 /// Sums over some places.
@@ -63,7 +73,7 @@ impl Window {
     }
 }
 
-/// The trend of each cell. A difference of up to `rounding` is none.
+/// The trend of each cell. A difference of up to `rounding` is none. Call it on a pool.
 pub fn trends(
     differences: &Differences,
     noises: &[Noise],
@@ -74,58 +84,41 @@ pub fn trends(
     let floor = Z_95 * registration_error + rounding;
     let mut trends = vec![Trend::Level; cells.len()];
     let levels = grid.columns.max(grid.rows).ilog2() + 1;
+    // A window is a block of cells, and but for the first the eight blocks around it too.
     for (level, reach) in [(0, 0)].into_iter().chain((0..levels).map(|level| (level, 1))) {
         checkpoint();
         let blocks = grid.coarsened(level);
-        let mut sums = vec![Window::default(); blocks.cells()];
-        for (at, block) in
-            grid.blocks(level).enumerate().filter(|own| trends[own.0] == Trend::Level)
-        {
+        let mut open = vec![Window::default(); blocks.cells()];
+        let mut holds = vec![[false; 3]; blocks.cells()];
+        for (at, block) in grid.blocks(level).enumerate() {
             let (cell, count) = (&cells[at], f64::from(cells[at].count));
-            sums[block] += Window {
-                count,
-                difference: cell.difference,
-                variance: f64::from(noises[at].at_rest) * count / place_area,
-                curvature_error: cell.curvature_error.into(),
-                step_error: cell.step_error.into(),
-            };
+            holds[block][trends[at] as usize] = true;
+            if trends[at] == Trend::Level {
+                open[block] += Window {
+                    count,
+                    difference: cell.difference,
+                    variance: f64::from(noises[at].at_rest) * count / place_area,
+                    curvature_error: cell.curvature_error.into(),
+                    step_error: cell.step_error.into(),
+                };
+            }
         }
         let score = |block: usize| {
             let mut window = Window::default();
-            if sums[block].count > 0.0 {
-                blocks.around(block, reach).for_each(|other| window += sums[other]);
+            if open[block].count > 0.0 {
+                blocks.around(block, reach).for_each(|other| window += open[other]);
             }
             window.score(floor)
         };
-        let scores = Vec::from_iter((0..blocks.cells()).map(score));
-        let tests = sums.iter().filter(|block| block.count > 0.0).count().max(1) as f64;
+        let scores: Vec<f32> = (0..blocks.cells()).into_par_iter().map(score).collect();
+        let tests = open.iter().filter(|block| block.count > 0.0).count().max(1) as f64;
         let seed = ((2.0 * libm::log(tests)).sqrt() + SEED_MARGIN).max(MIN_SEED);
-
-        let trend = |block: usize| if scores[block] > 0.0 { Trend::Fill } else { Trend::Cut };
-        let exceeds = |block: usize, limit: f64| f64::from(scores[block].abs()) > limit;
-        let mut region = Vec::from_iter((0..blocks.cells()).filter(|&block| exceeds(block, seed)));
-        let mut found = vec![Trend::Level; blocks.cells()];
-        region.iter().for_each(|&block| found[block] = trend(block));
-        let mut next = 0;
-        while let Some(&block) = region.get(next) {
-            for other in blocks.around(block, 1) {
-                if found[other] == Trend::Level
-                    && exceeds(other, GROWTH)
-                    && trend(other) == trend(block)
-                {
-                    found[other] = trend(other);
-                    region.push(other);
-                }
-            }
-            next += 1;
-        }
-        for block in region {
-            for other in blocks.around(block, 1) {
-                if found[other] == Trend::Level {
-                    found[other] = trend(block);
-                }
-            }
-        }
+        let is_seed = |&block: &usize| {
+            let (size, trend) = (f64::from(scores[block].abs()), Trend::of(scores[block]));
+            size > seed
+                || size > RIM && blocks.around(block, 1).any(|other| holds[other][trend as usize])
+        };
+        let found = grow((0..blocks.cells()).filter(is_seed).collect(), &scores, blocks);
         for (own, block) in trends.iter_mut().zip(grid.blocks(level)) {
             if *own == Trend::Level {
                 *own = found[block];
@@ -133,6 +126,31 @@ pub fn trends(
         }
     }
     trends
+}
+
+/// The trend of each block, once some have spread to those that lean their way and then by a margin.
+fn grow(mut region: Vec<usize>, scores: &[f32], blocks: Grid) -> Vec<Trend> {
+    let mut found = vec![Trend::Level; blocks.cells()];
+    region.iter().for_each(|&block| found[block] = Trend::of(scores[block]));
+    let mut next = 0;
+    while let Some(&block) = region.get(next) {
+        for other in blocks.around(block, 1) {
+            let leans = scores[other].abs() > GROWTH && Trend::of(scores[other]) == found[block];
+            if leans && found[other] == Trend::Level {
+                found[other] = found[block];
+                region.push(other);
+            }
+        }
+        next += 1;
+    }
+    for block in region {
+        for other in blocks.around(block, 1) {
+            if found[other] == Trend::Level {
+                found[other] = found[block];
+            }
+        }
+    }
+    found
 }
 
 /// Sums over the ground that counts, for each trend. Its count is an area, and so on.

@@ -5,7 +5,7 @@ use super::grid::Rect;
 use super::lattice::Lattice;
 use super::pixels::Pixels;
 use super::tin::triangulate;
-use super::voxels::Voxels;
+use super::voxels::{MAX_POINTS, Voxels};
 use crate::base::{Bounds, Error, Threads, Vec3};
 use crate::device::Device;
 use crate::files::{Stretch, Transform};
@@ -68,7 +68,7 @@ impl Surface {
         let mut source = pipeline.source(input)?;
         // The pipeline moves only the points of a file.
         let transform = transform.filter(|_| source.known_len().is_some());
-        let mut voxels = Voxels::new(cell);
+        let mut voxels = Voxels::new(MAX_POINTS, cell);
         let mut skipped = 0;
         pipeline.stream(&mut source, None, |stream| {
             stream.each(|points| {

@@ -7,8 +7,8 @@ use nearfield_core::runtime::cancel::polled;
 
 use crate::base::{Bounds, Vec3, memory};
 
-/// As many as a table of 2^21 places holds. Their triangulation takes about 350 MB.
-const MAX_POINTS: usize = 1_800_000;
+/// As many as a table of 2^21 places holds. Their triangulation takes about 500 MB.
+pub const MAX_POINTS: usize = 1_800_000;
 /// A voxel is so many times higher than wide.
 const TALLNESS: f64 = 2.0;
 /// The first voxels are this share of the width of the central half of the points.
@@ -23,15 +23,16 @@ pub struct Voxels {
     points: Vec<[f64; 3]>,
     /// A power of two, once points are merged.
     width: Option<f64>,
+    max_points: usize,
     max_width: f64,
     sums: HashMap<Key, Sums>,
 }
 
 impl Voxels {
-    /// The bound gives way to `max_width`.
-    pub fn new(max_width: Option<f64>) -> Self {
+    /// `max_points` gives way to `max_width`.
+    pub fn new(max_points: usize, max_width: Option<f64>) -> Self {
         let max_width = max_width.unwrap_or(f64::INFINITY);
-        Self { points: Vec::new(), width: None, max_width, sums: HashMap::default() }
+        Self { points: Vec::new(), width: None, max_points, max_width, sums: HashMap::default() }
     }
 
     pub fn has_merged(&self) -> bool {
@@ -41,14 +42,14 @@ impl Voxels {
     pub fn add(&mut self, point @ [x, y, z]: [f64; 3]) {
         let Some(width) = self.width else {
             memory::push(&mut self.points, point);
-            if self.points.len() == MAX_POINTS {
+            if self.points.len() == self.max_points {
                 self.start_merging();
             }
             return;
         };
         let key = [x, y, z / TALLNESS].map(|own| (own / width).floor() as i64);
         self.merge(key, [x, y, z, 1.0]);
-        if self.sums.len() >= MAX_POINTS && 2.0 * width <= self.max_width {
+        if self.sums.len() >= self.max_points && 2.0 * width <= self.max_width {
             self.width = Some(2.0 * width);
             for (key, sums) in polled(self.take_sorted().into_iter()) {
                 self.merge(key.map(|own| own >> 1), sums);
@@ -99,4 +100,35 @@ impl Voxels {
 
 fn add(a: Sums, b: Sums) -> Sums {
     [a[0] + b[0], a[1] + b[1], a[2] + b[2], a[3] + b[3]]
+}
+
+#[cfg(test)]
+mod tests {
+    use super::Voxels;
+    use crate::base::random::Rng;
+
+    fn merged(max_width: Option<f64>) -> Vec<[f64; 3]> {
+        let mut voxels = Voxels::new(2000, max_width);
+        for row in 0..50_000 {
+            let mut rng = Rng::new(0, row);
+            let [x, y] = [rng.uniform(), rng.uniform()].map(|share| 8.0 * share);
+            voxels.add([x, y, 0.3 * x + 0.01 * rng.normal()]);
+        }
+        voxels.add([4.0, 4.0, 30.0]);
+        voxels.into_points()
+    }
+
+    #[test]
+    fn merging_averages_the_noise_and_keeps_a_bird_apart() {
+        let points = merged(None);
+        assert!((250..2000).contains(&points.len()), "{}", points.len());
+        let off = points.iter().filter(|[x, _, z]| (z - 0.3 * x).abs() > 0.007);
+        assert_eq!(Vec::from_iter(off), [&[4.0, 4.0, 30.0]]);
+        assert_eq!(points, merged(None));
+    }
+
+    #[test]
+    fn a_cell_keeps_its_detail() {
+        assert!(merged(Some(0.1)).len() > 80 * 80);
+    }
 }

@@ -12,10 +12,11 @@ use spade::{DelaunayTriangulation, HasPosition, Point2, Triangulation};
 
 use super::facets::{Facets, Lie, distance, signed_area};
 use super::grid::Rect;
+use crate::base::random::scrambled;
 use crate::base::{Bounds, Vec3, median, memory};
 
 /// The working memory for a point.
-const BYTES_EACH: usize = 260;
+const BYTES_EACH: usize = 280;
 /// The points, or the faces, from which a figure for the whole cloud is taken.
 const PROBES: usize = 20_000;
 /// The core of a cloud lacks this share of the points at either end of each axis.
@@ -33,6 +34,8 @@ impl HasPosition for Point {
     type Scalar = f64;
 
     fn position(&self) -> Point2<f64> {
+        // The triangulation calls nothing else of ours by which it could be cancelled.
+        checkpoint();
         spade::mitigate_underflow(Point2::new(self.0[0], self.0[1]))
     }
 }
@@ -100,8 +103,7 @@ fn core_of(points: &[[f64; 3]]) -> Rect {
 
 /// Indices below `len`: all of a few, or else a scatter that does not keep step with a scan's lines.
 fn probes(len: usize) -> impl Iterator<Item = usize> {
-    let scattered =
-        move |at: usize| (crate::base::random::scrambled(at as u64) >> 20) as usize % len;
+    let scattered = move |at: usize| (scrambled(at as u64) >> 20) as usize % len;
     (0..len.min(PROBES)).map(move |at| if len <= PROBES { at } else { scattered(at) })
 }
 

@@ -3,6 +3,7 @@
 //! Edges that are no steeper than ground can be join the points into patches. A small patch is an
 //! outlier if it stands off from all the ground around it, to one side.
 
+use nearfield_core::runtime::cancel::checkpoint;
 use spade::Triangulation;
 use spade::handles::FixedVertexHandle;
 
@@ -30,7 +31,7 @@ pub fn remove(mut tin: Tin) -> Tin {
         }
         // The last point takes the index of one that is removed.
         for &point in outliers.iter().rev() {
-            nearfield_core::runtime::cancel::checkpoint();
+            checkpoint();
             tin.delaunay.remove(FixedVertexHandle::from_index(point));
         }
         tin = Tin::new(tin.delaunay);
