@@ -24,6 +24,10 @@ const MIN_SEED: f64 = 4.0;
 const GROWTH: f32 = 2.5;
 /// Those at which it is the rim of a region that narrower windows have found.
 const RIM: f64 = 3.2;
+/// Those at which a ring joins its region. It is so wide, as a share of the region.
+const RING: f32 = 0.8;
+const RING_WIDTH: f64 = 0.1;
+const MAX_RINGS: usize = 5;
 
 /// What has happened to a cell.
 #[derive(Clone, Copy, PartialEq)]
@@ -82,6 +86,16 @@ pub fn trends(
 ) -> Vec<Trend> {
     let Differences { grid, cells, place_area } = differences;
     let floor = Z_95 * registration_error + rounding;
+    let window_of = |at: usize| {
+        let (cell, count) = (&cells[at], f64::from(cells[at].count));
+        Window {
+            count,
+            difference: cell.difference,
+            variance: f64::from(noises[at].at_rest) * count / place_area,
+            curvature_error: cell.curvature_error.into(),
+            step_error: cell.step_error.into(),
+        }
+    };
     let mut trends = vec![Trend::Level; cells.len()];
     let levels = grid.columns.max(grid.rows).ilog2() + 1;
     // A window is a block of cells, and but for the first the eight blocks around it too.
@@ -91,16 +105,9 @@ pub fn trends(
         let mut open = vec![Window::default(); blocks.cells()];
         let mut holds = vec![[false; 3]; blocks.cells()];
         for (at, block) in grid.blocks(level).enumerate() {
-            let (cell, count) = (&cells[at], f64::from(cells[at].count));
             holds[block][trends[at] as usize] = true;
             if trends[at] == Trend::Level {
-                open[block] += Window {
-                    count,
-                    difference: cell.difference,
-                    variance: f64::from(noises[at].at_rest) * count / place_area,
-                    curvature_error: cell.curvature_error.into(),
-                    step_error: cell.step_error.into(),
-                };
+                open[block] += window_of(at);
             }
         }
         let score = |block: usize| {
@@ -125,24 +132,84 @@ pub fn trends(
             }
         }
     }
+    add_rings(&mut trends, *grid, window_of, floor);
     trends
+}
+
+/// Widens each region ring by ring while the whole ring leans its way. That finds a rim which is
+/// too thin for any square window.
+fn add_rings(trends: &mut [Trend], grid: Grid, window_of: impl Fn(usize) -> Window, floor: f64) {
+    const NONE: u32 = u32::MAX;
+    // For each cell its region, or the nearest one, and its distance from that in cells.
+    let mut nearest = vec![(NONE, 0); trends.len()];
+    let mut regions = Vec::new();
+    let mut queue = Vec::new();
+    for first in (0..trends.len()).filter(|&cell| trends[cell] != Trend::Level) {
+        if nearest[first].0 == NONE {
+            let (start, own) = (queue.len(), (regions.len() as u32, 0));
+            nearest[first] = own;
+            queue.push(first);
+            spread(&mut queue, start, grid, |_, other| {
+                let joins = nearest[other].0 == NONE && trends[other] == trends[first];
+                if joins {
+                    nearest[other] = own;
+                }
+                joins
+            });
+            let ring_width = (RING_WIDTH * ((queue.len() - start) as f64).sqrt()).ceil() as u32;
+            regions.push((trends[first], ring_width, [Window::default(); MAX_RINGS]));
+        }
+    }
+    let within_regions = queue.len();
+    spread(&mut queue, 0, grid, |cell, other| {
+        let (region, distance) = nearest[cell];
+        let (_, ring_width, rings) = &mut regions[region as usize];
+        let ring = rings.get_mut((distance / *ring_width) as usize);
+        let Some(ring) = ring.filter(|_| nearest[other].0 == NONE) else { return false };
+        *ring += window_of(other);
+        nearest[other] = (region, distance + 1);
+        true
+    });
+    let reaches = Vec::from_iter(regions.iter().map(|(trend, ring_width, rings)| {
+        let scores = rings.iter().map(|ring| ring.score(floor));
+        let leaning = scores.take_while(|&score| score.abs() > RING && Trend::of(score) == *trend);
+        leaning.count() as u32 * ring_width
+    }));
+    for &cell in &queue[within_regions..] {
+        let (region, distance) = nearest[cell];
+        if distance <= reaches[region as usize] {
+            trends[cell] = regions[region as usize].0;
+        }
+    }
+}
+
+/// Searches breadth first from the cells of `queue` after `start`, and appends each neighbour that
+/// `admits` takes from a cell.
+fn spread(
+    queue: &mut Vec<usize>,
+    start: usize,
+    grid: Grid,
+    mut admits: impl FnMut(usize, usize) -> bool,
+) {
+    let mut next = start;
+    while let Some(&cell) = queue.get(next) {
+        queue.extend(grid.around(cell, 1).filter(|&other| admits(cell, other)));
+        next += 1;
+    }
 }
 
 /// The trend of each block, once some have spread to those that lean their way and then by a margin.
 fn grow(mut region: Vec<usize>, scores: &[f32], blocks: Grid) -> Vec<Trend> {
     let mut found = vec![Trend::Level; blocks.cells()];
     region.iter().for_each(|&block| found[block] = Trend::of(scores[block]));
-    let mut next = 0;
-    while let Some(&block) = region.get(next) {
-        for other in blocks.around(block, 1) {
-            let leans = scores[other].abs() > GROWTH && Trend::of(scores[other]) == found[block];
-            if leans && found[other] == Trend::Level {
-                found[other] = found[block];
-                region.push(other);
-            }
+    spread(&mut region, 0, blocks, |block, other| {
+        let leans = scores[other].abs() > GROWTH && Trend::of(scores[other]) == found[block];
+        let joins = leans && found[other] == Trend::Level;
+        if joins {
+            found[other] = found[block];
         }
-        next += 1;
-    }
+        joins
+    });
     for block in region {
         for other in blocks.around(block, 1) {
             if found[other] == Trend::Level {
