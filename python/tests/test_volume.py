@@ -214,6 +214,23 @@ def test_birds_lost_returns_and_far_strays_do_not_count():
     assert max(found.difference.shape) * found.cell < SIDE + 1
 
 
+def test_trees_that_stayed_are_no_volume():
+    def wood(seed):
+        points, rng = scan(seed, noise=0.02), np.random.default_rng(seed + 9)
+        in_crown = (np.hypot(*(points[:, :2] % 7.5 - 3.75).T) < 1.2) & (rng.random(10_000) < 0.6)
+        points[in_crown, 2] += rng.uniform(6, 9, in_crown.sum())
+        return points
+
+    found = nf.volume(wood(0), wood(1))
+    # The crowns stand over 500 m³ of air.
+    assert found.fill + found.cut < 10
+
+
+def test_a_survey_of_corners_is_flat_between_them():
+    square = sheet(side=10).vertices
+    assert nf.volume(square, np.vstack([square, [5, 5, 3]])).fill == pytest.approx(100, rel=1e-3)
+
+
 def test_a_polygon_counts_the_cells_that_it_cuts_by_their_share():
     before, after = scan(0, steep), scan(1, steep, lambda x, y: cone(x, y) + 0.5)
     west = nf.volume(before, after, 7, polygon=[(3, 3), (16, 3), (16, 27), (3, 22)])

@@ -22,6 +22,8 @@ pub struct Cell {
     pub curvature_error: f32,
     pub step_error: f32,
     pub roughness_sq: f32,
+    /// Each epoch's greatest, which is no sum.
+    pub clutter: [f32; 2],
 }
 
 impl AddAssign for Cell {
@@ -35,6 +37,8 @@ impl AddAssign for Cell {
         self.curvature_error += other.curvature_error;
         self.step_error += other.step_error;
         self.roughness_sq += other.roughness_sq;
+        self.clutter =
+            [self.clutter[0].max(other.clutter[0]), self.clutter[1].max(other.clutter[1])];
     }
 }
 
@@ -65,6 +69,7 @@ impl Differences {
                     spacing: before.spacing.max(after.spacing),
                     curvature_error: after.curvature_error - before.curvature_error,
                     step_error: before.step_error + after.step_error,
+                    clutter: [before.clutter, after.clutter],
                     roughness_sq: before.roughness * before.roughness
                         + after.roughness * after.roughness,
                 };

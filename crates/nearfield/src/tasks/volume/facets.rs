@@ -21,6 +21,8 @@ pub struct Lie {
     pub roughness: f32,
     /// The error of a height beside a step that no average removes.
     pub step_error: f32,
+    /// The height of the outliers that were removed beside it.
+    pub clutter: f32,
 }
 
 pub struct Facets {
@@ -113,7 +115,8 @@ impl Facets {
             let Rect { min, max } = Rect::around(squares);
             for row in rows.start.max(min[1] as usize)..rows.end.min((max[1] + 1.0) as usize) {
                 let [west, east] = span(squares, row as f64);
-                let own = columns.start.max(west as usize)..columns.end.min((east + 1.0) as usize);
+                let end = columns.end.min((east + 1.0) as usize).max(columns.start);
+                let own = (west as usize).clamp(columns.start, end)..end;
                 let first = (row - rows.start) * columns.len() + own.start - columns.start;
                 for (at, place) in lattice.squares(row, own).zip(first..) {
                     let sides = [side(b, c, at), side(c, a, at), side(a, b, at)];
@@ -165,6 +168,7 @@ impl Facets {
         }
         let [a, b, c] = lies;
         patch.all_over.step_error = a.step_error.min(b.step_error).min(c.step_error);
+        patch.all_over.clutter = a.clutter.max(b.clutter).max(c.clutter);
         let roughness = f64::from(a.roughness.max(b.roughness).max(c.roughness));
         patch.all_over.roughness = (ERROR_AREA.sqrt() * longest * roughness) as f32;
         patch

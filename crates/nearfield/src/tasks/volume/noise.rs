@@ -30,6 +30,8 @@ const MEDIAN_MAGNITUDE: f64 = 0.6745;
 const SMOOTHING: f64 = 1.6;
 /// A response of more standard deviations comes from an edge.
 const EDGE: f64 = 3.0;
+/// The variance at an edge exceeds its estimate by this factor, as measured on simulated walls.
+const EDGE_VARIANCE: f64 = 2.0;
 /// Second differences that swing by more standard deviations come from a step.
 const STEP: f64 = 4.0;
 /// The standard deviation beside a step that both epochs have, as a share of that swing.
@@ -77,6 +79,7 @@ struct Blocks {
     spacings: Vec<f64>,
     /// The mean of the squared roughness.
     roughnesses_sq: Vec<f32>,
+    clutters: Vec<[f32; 2]>,
     place_area: f64,
 }
 
@@ -97,8 +100,9 @@ impl Blocks {
         };
         let spacings = (0..grid.cells()).into_par_iter().map(spacing).collect();
         let roughnesses_sq = sums.iter().map(|own| own.roughness_sq / own.count as f32).collect();
+        let clutters = sums.iter().map(|own| own.clutter).collect();
         let place_area = differences.place_area;
-        Self { grid, means: means.collect(), spacings, roughnesses_sq, place_area }
+        Self { grid, means: means.collect(), spacings, roughnesses_sq, clutters, place_area }
     }
 
     /// The standard deviation of a block's mean, but for a factor that is the same all around. It
@@ -157,7 +161,7 @@ impl Blocks {
             let edge = if response.abs() > EDGE * deviation { response * response } else { 0.0 };
             // An edge is no error if a mesh, a raster or a dense cloud resolves it.
             let unresolved = f64::from(self.roughnesses_sq[block]) + edge * self.place_area;
-            let with_edges = at_rest.max(unresolved.min(side * side * edge));
+            let with_edges = at_rest.max(EDGE_VARIANCE * unresolved.min(side * side * edge));
             Some(Noise { at_rest: at_rest as f32, with_edges: with_edges as f32 })
         };
         (0..grid.cells()).into_par_iter().map(noise).collect()
@@ -177,11 +181,14 @@ impl Blocks {
 
     /// By how much the second differences near a block swing beyond `floor` in both epochs and in
     /// their difference. That is a wall or a tree which has stayed, and which each epoch hit elsewhere.
+    /// One epoch's points on it may all have been removed as outliers.
     fn shared_step(&self, block: usize, floor: f64) -> f64 {
         let Grid { columns, rows, .. } = self.grid;
         // For each axis, the least and the greatest of the change, the first epoch and the second.
         let mut ranges = [[[f64::NAN; 2]; 3]; 2];
+        let mut clutter = [0.0f32; 2];
         for at in self.grid.around(block, 1) {
+            clutter = [clutter[0].max(self.clutters[at][0]), clutter[1].max(self.clutters[at][1])];
             let axes = [(at % columns, columns, 1), (at / columns, rows, columns)];
             for (&(place, count, stride), ranges) in axes.iter().zip(&mut ranges) {
                 if place > 0 && place + 1 < count {
@@ -200,6 +207,7 @@ impl Blocks {
             let halves = ranges.iter().map(|own| 0.5 * (own[part][1] - own[part][0]));
             halves.fold(0.0, f64::max)
         };
-        (swing(0).min(swing(1)).min(swing(2)) - floor).max(0.0)
+        let [before, after] = [swing(1).max(clutter[0].into()), swing(2).max(clutter[1].into())];
+        (swing(0).min(before).min(after) - floor).max(0.0)
     }
 }

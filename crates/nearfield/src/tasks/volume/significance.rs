@@ -22,8 +22,10 @@ const SEED_MARGIN: f64 = 1.0;
 const MIN_SEED: f64 = 4.0;
 /// The standard deviations at which a window joins a significant neighbour.
 const GROWTH: f32 = 2.5;
-/// Those at which it is the rim of a region that narrower windows have found.
+/// Those at which it is the rim of a region that narrower windows have found. A rim is
+/// narrow, so there must be so many blocks.
 const RIM: f64 = 3.2;
+const MIN_RIM_BLOCKS: f64 = 500.0;
 /// Those at which a ring joins its region. It is so wide, as a share of the region.
 const RING: f32 = 0.8;
 const RING_WIDTH: f64 = 0.1;
@@ -123,7 +125,9 @@ pub fn trends(
         let is_seed = |&block: &usize| {
             let (size, trend) = (f64::from(scores[block].abs()), Trend::of(scores[block]));
             size > seed
-                || size > RIM && blocks.around(block, 1).any(|other| holds[other][trend as usize])
+                || size > RIM
+                    && tests >= MIN_RIM_BLOCKS
+                    && blocks.around(block, 1).any(|other| holds[other][trend as usize])
         };
         let found = grow((0..blocks.cells()).filter(is_seed).collect(), &scores, blocks);
         for (own, block) in trends.iter_mut().zip(grid.blocks(level)) {

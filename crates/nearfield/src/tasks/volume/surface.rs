@@ -25,6 +25,8 @@ pub struct Sample {
     pub step_error: f32,
     /// The root of the greatest variance that a cloud's roughness gives a volume, for each unit of area.
     pub roughness: f32,
+    /// The height of the outliers that were removed around the place.
+    pub clutter: f32,
 }
 
 impl Sample {
@@ -34,6 +36,7 @@ impl Sample {
         curvature_error: 0.0,
         step_error: 0.0,
         roughness: 0.0,
+        clutter: 0.0,
     };
 }
 

@@ -11,7 +11,7 @@ use spade::handles::{FixedFaceHandle, InnerTag};
 use spade::{Point2, PositionInTriangulation, Triangulation};
 
 use super::super::facets::longest_edge;
-use super::{Tin, probes, sizes};
+use super::{Tin, borders_ground, probes, sizes};
 use crate::base::median;
 
 /// Triangles are alike if their longest edges differ by no more than this factor.
@@ -57,8 +57,7 @@ pub fn ground_faces(tin: &Tin, core: f64) -> Vec<bool> {
     let mut is_kept = vec![false; tin.delaunay.num_all_faces()];
     faces.iter().zip(verdicts).for_each(|(face, verdict)| is_kept[face.index()] = verdict);
 
-    let pieces =
-        tin.components(|edge| is_kept[edge.face().index()] || is_kept[edge.rev().face().index()]);
+    let pieces = tin.components(|edge| borders_ground(edge, &is_kept));
     let sizes = sizes(&pieces, |_| true);
     for face in tin.delaunay.inner_faces() {
         let size = sizes[pieces[face.vertices()[0].index()] as usize] as usize;
@@ -68,7 +67,7 @@ pub fn ground_faces(tin: &Tin, core: f64) -> Vec<bool> {
 }
 
 fn length_of(tin: &Tin, face: Face) -> f64 {
-    longest_edge(tin.delaunay.face(face).vertices().map(|own| own.data().0))
+    longest_edge(tin.delaunay.face(face).vertices().map(|own| own.data().place))
 }
 
 /// Whether much of the map around a face is covered by faces of its length.

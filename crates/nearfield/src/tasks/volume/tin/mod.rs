@@ -25,10 +25,16 @@ const TRIM: f64 = 0.05;
 const FARTHEST: f64 = 1e4;
 /// The ground is rough where points miss their plane by this share of their spacing.
 const ROUGH: f64 = 0.15;
+/// Fewer points are a survey of the ground's corners, between which it is flat.
+const MIN_CURVED: usize = 200;
 /// A scan is regular if the quartiles of its triangles' areas differ by less than this factor.
 const REGULAR: f64 = 1.5;
 
-struct Point([f64; 3]);
+struct Point {
+    place: [f64; 3],
+    /// The greatest distance in height to an outlier that was removed beside it.
+    clutter: f32,
+}
 
 impl HasPosition for Point {
     type Scalar = f64;
@@ -36,7 +42,7 @@ impl HasPosition for Point {
     fn position(&self) -> Point2<f64> {
         // The triangulation calls nothing else of ours by which it could be cancelled.
         checkpoint();
-        spade::mitigate_underflow(Point2::new(self.0[0], self.0[1]))
+        spade::mitigate_underflow(Point2::new(self.place[0], self.place[1]))
     }
 }
 
@@ -70,14 +76,16 @@ pub fn triangulate(points: Vec<[f64; 3]>) -> (Facets, u64) {
             x.abs().max(y.abs()) <= spade::MAX_ALLOWED_VALUE && z.abs() <= LARGEST_COORDINATE;
         fits && near.contains([x, y])
     });
-    let delaunay = Delaunay::bulk_load(points.into_iter().map(Point).collect());
+    let delaunay = Delaunay::bulk_load(
+        points.into_iter().map(|place| Point { place, clutter: 0.0 }).collect(),
+    );
     let tin = outliers::remove(Tin::new(delaunay.expect("the coordinates are in range")));
     let outliers = (count - tin.len()) as u64;
     let is_kept = gaps::ground_faces(&tin, core.longer_side());
     let kept = tin.delaunay.inner_faces().filter(|face| is_kept[face.index()]);
     let faces = Vec::from_iter(kept.map(|face| face.vertices().map(|own| own.index() as u32)));
     let lies = tin.lies(&is_kept, is_regular(&tin, &faces));
-    let vertices = tin.delaunay.vertices().map(|vertex| vertex.data().0).collect();
+    let vertices = tin.delaunay.vertices().map(|vertex| vertex.data().place).collect();
     drop(tin);
     (Facets::of_cloud(vertices, faces, lies), outliers)
 }
@@ -132,7 +140,7 @@ impl Tin {
     }
 
     fn point(&self, point: usize) -> [f64; 3] {
-        self.delaunay.vertex(FixedVertexHandle::from_index(point)).data().0
+        self.delaunay.vertex(FixedVertexHandle::from_index(point)).data().place
     }
 
     fn distance(&self, from: usize, to: usize) -> f64 {
@@ -180,18 +188,18 @@ impl Tin {
 
     fn lies(&self, is_kept: &[bool], is_regular: bool) -> Vec<Lie> {
         self.for_each_point(|point| {
-            let edges = self.delaunay.vertex(FixedVertexHandle::from_index(point)).out_edges();
-            let on_ground = edges
-                .filter(|edge| is_kept[edge.face().index()] || is_kept[edge.rev().face().index()]);
-            let Some(fit) = self.fit(point, on_ground.map(|edge| edge.to().index())) else {
-                return Lie::default();
-            };
-            let (is_rough, roughness) = (self.is_rough(point, &fit), fit.deviation as f32);
-            Lie {
-                gradient: (!is_rough).then_some(fit.gradient.map(|own| own as f32)),
-                roughness,
-                step_error: if is_rough && is_regular { roughness } else { 0.0 },
+            let vertex = self.delaunay.vertex(FixedVertexHandle::from_index(point));
+            let mut lie = Lie { clutter: vertex.data().clutter, ..Lie::default() };
+            let on_ground = vertex.out_edges().filter(|edge| borders_ground(*edge, is_kept));
+            if let Some(fit) = self.fit(point, on_ground.map(|edge| edge.to().index())) {
+                let is_smooth = fit.deviation <= ROUGH * self.spacings[point];
+                let is_curved = is_smooth && self.len() >= MIN_CURVED;
+                lie.gradient = is_curved.then_some(fit.gradient.map(|own| own as f32));
+                lie.roughness = fit.deviation as f32;
+                lie.step_error =
+                    if is_regular && self.is_rough(point, &fit) { lie.roughness } else { 0.0 };
             }
+            lie
         })
     }
 
@@ -220,6 +228,10 @@ impl Tin {
 }
 
 type Edge<'a> = spade::handles::DirectedEdgeHandle<'a, Point, (), (), ()>;
+
+fn borders_ground(edge: Edge<'_>, is_kept: &[bool]) -> bool {
+    is_kept[edge.face().index()] || is_kept[edge.rev().face().index()]
+}
 
 /// For the first point of each component, how many of its points count.
 fn sizes(components: &[u32], counts: impl Fn(usize) -> bool) -> Vec<u32> {

@@ -32,6 +32,12 @@ pub fn remove(mut tin: Tin) -> Tin {
         // The last point takes the index of one that is removed.
         for &point in outliers.iter().rev() {
             checkpoint();
+            let neighbors = Vec::from_iter(tin.neighbors(point).map(FixedVertexHandle::from_index));
+            let height = tin.point(point)[2];
+            for other in neighbors {
+                let other = tin.delaunay.vertex_data_mut(other);
+                other.clutter = other.clutter.max((height - other.place[2]).abs() as f32);
+            }
             tin.delaunay.remove(FixedVertexHandle::from_index(point));
         }
         tin = Tin::new(tin.delaunay);
