@@ -27,6 +27,8 @@ const FARTHEST: f64 = 1e4;
 const ROUGH: f64 = 0.15;
 /// Fewer points are a survey of the ground's corners, between which it is flat.
 const MIN_CURVED: usize = 200;
+/// With fewer, noise cannot be told from shape, so they count as exact.
+const MIN_MEASURED: usize = 32;
 /// A scan is regular if the quartiles of its triangles' areas differ by less than this factor.
 const REGULAR: f64 = 1.5;
 
@@ -87,7 +89,10 @@ pub fn triangulate(points: Vec<[f64; 3]>) -> (Facets, u64) {
     let lies = tin.lies(&is_kept, is_regular(&tin, &faces));
     let vertices = tin.delaunay.vertices().map(|vertex| vertex.data().place).collect();
     drop(tin);
-    (Facets::of_cloud(vertices, faces, lies), outliers)
+    match count < MIN_MEASURED {
+        true => (Facets::of_mesh(vertices, faces), outliers),
+        false => (Facets::of_cloud(vertices, faces, lies), outliers),
+    }
 }
 
 /// One point for each place in plan, at the median of the heights there.
