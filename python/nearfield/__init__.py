@@ -21,6 +21,7 @@ from ._inspection._compare import Comparison, compare
 from ._inspection._distance import Deviation, distance
 from ._inspection._filter import Fate, Filtered, filter
 from ._inspection._inspect import Defect, Inspection, PartSummary, inspect
+from ._inspection._reconstruct import reconstruct
 from ._inspection._summary import Check, Statistics, statistics
 from ._inspection._thickness import Thickness, thickness
 from ._inspection._volume import Volume, volume
@@ -80,6 +81,7 @@ __all__ = [
     "marching_cubes",
     "read",
     "read_chunks",
+    "reconstruct",
     "render",
     "statistics",
     "thickness",

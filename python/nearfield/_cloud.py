@@ -134,9 +134,10 @@ class CloudIndex(Index):
 
         The neighbours are those of :meth:`nearest`, and ``k`` is at least 3. A normal points
         towards ``viewpoint``, such as the scanner's position, or along ``axis``; by default
-        towards the :attr:`Cloud.scanners`, and with none up, along z. It is NaN where the
-        neighbours determine no plane: they are fewer than three, lie at one place or on one line,
-        or have no one direction in which they spread least.
+        towards the :attr:`Cloud.scanners`, and with none to one side of each surface: out of an
+        object, into a room, and up from the ground. It is NaN where the neighbours determine no
+        plane: they are fewer than three, lie at one place or on one line, or have no one direction
+        in which they spread least.
         """
         sizes = positive(k, "k"), optional_real(radius, "radius")
         scanners = np.reshape(

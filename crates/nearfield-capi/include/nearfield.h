@@ -460,7 +460,8 @@ nearfield_status nearfield_cloud_count_within(const struct nearfield_cloud *clou
 // determine no plane. `k` is at least 3, and 16 suits most scans.
 //
 // Normals point towards the three numbers of `viewpoint`, or along `axis`. One of the two must be
-// NULL, and with both NULL they point up.
+// NULL, and with both NULL they agree across each surface, and point out of an object, into a
+// room, and up from the ground.
 nearfield_status nearfield_cloud_normals(const struct nearfield_cloud *cloud,
                                          struct nearfield_array queries,
                                          size_t k,

@@ -148,7 +148,8 @@ pub extern "C" fn nearfield_cloud_count_within(
 /// determine no plane. `k` is at least 3, and 16 suits most scans.
 ///
 /// Normals point towards the three numbers of `viewpoint`, or along `axis`. One of the two must be
-/// NULL, and with both NULL they point up.
+/// NULL, and with both NULL they agree across each surface, and point out of an object, into a
+/// room, and up from the ground.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn nearfield_cloud_normals(
     cloud: Option<&nearfield_cloud>,

@@ -76,6 +76,7 @@ struct Volume {
     __device__ Vec3 vertex(uint3 sample, u32 axis, bool starts_inside) const {
         uint3 end = {sample.x + (axis == 0), sample.y + (axis == 1), sample.z + (axis == 2)};
         double low = values[lattice.offset(sample)] - level, high = values[lattice.offset(end)] - level;
+        if (isnan(low) || isnan(high)) return everywhere(NAN_F64);
         double share = low < 0.0 && high < 0.0 ? starts_inside : low / (low - high);
         if (isnan(share)) share = 0.5;
         Vec3 start = lattice.position(sample);

@@ -148,16 +148,21 @@ struct Rows {
     __device__ Neighbors of(Coroutine& self, u32 row) const { return Neighbors(self, cloud, indices + row * k, k); }
 };
 
-// `towards` is a viewpoint, or else an axis whose largest component has the size 1.
+// `towards` is a viewpoint, or else an axis whose largest component has the size 1. Any `sides` go before it.
 extern "C" __global__ void RESIDENT_BLOCKS(6)
-fit_normals(Rows rows, Vec3 towards, u32 is_viewpoint, Vec3* normals, TimeSlice slice) {
+fit_normals(Rows rows, Vec3 towards, u32 is_viewpoint, const signed char* sides, Vec3* normals, TimeSlice slice) {
     resumable<OWN_THREAD>(slice, [&](Coroutine& self) {
         u32 row = thread_index();
         if (row >= rows.count) return;
         Plane plane;
         Vec3 normal = {NAN_F64, NAN_F64, NAN_F64};
         if (plane.fit(rows.of(self, row))) {
-            double leaning = dot(plane.normal, unit_or_zero(is_viewpoint ? towards - rows.queries[row] : towards));
+            Vec3 wanted = is_viewpoint ? towards - rows.queries[row] : towards;
+            if (sides) {
+                const signed char* side = sides + 3 * rows.indices[row * rows.k];
+                wanted = Vec3{double(side[0]), double(side[1]), double(side[2])} / 127.0;
+            }
+            double leaning = dot(plane.normal, unit_or_zero(wanted));
             for (u32 axis = 0; axis < 4 && !(fabs(leaning) > plane.tilt); axis++) {
                 leaning = axis < 3 ? component(plane.normal, axis) : 1.0;
             }

@@ -18,7 +18,9 @@ use nearfield_core::cloud::{NO_POINT, margin};
 use nearfield_core::field::expression::{MAX_DEPTH, Op, SNAP_REACH};
 use nearfield_core::field::grid::SIDE;
 use nearfield_core::field::marching_cubes::CLEARANCE;
+use nearfield_core::field::marching_cubes::sparse::BLOCK_SIDE as SPARSE_BLOCK_SIDE;
 use nearfield_core::field::mls::{EDGE_ON, LANES, PACK_LINK, SQUARE_ROUNDING, STACK_SIZE, TRIES};
+use nearfield_core::field::point_mls::{CREASE_COSINE, MIN_FAR_WEIGHT, MIN_WALL, OPPOSED_COSINE};
 use nearfield_core::geometry::elementary::{ARCTANGENTS, LARGEST_ANGLE, LN_2, QUARTER_TURN};
 use nearfield_core::geometry::{
     FACE, FIRST_EDGE, LARGEST_COORDINATE, LARGEST_FLOAT32_BLUR, LARGEST_TILT, SHORTEST_LENGTH,
@@ -148,6 +150,8 @@ pub fn kernel_constants() -> Vec<String> {
         &defined!("{}u": ALL_FEATURES, BACK_NEGATIVE, GRAZING_REACH, UNLIMITED_REACH),
         &defined!("{:e}": MAX_DECAY, CLEAR_SHARE, CLEAR_VOLUME, CONTACT, WEAK, SLIVER, THIN),
         &defined!("{:e}": PROBE_TOLERANCE, TRUSTED_SIZES, PROBE_STEP, ON_MESH),
+        &defined!("{:e}": CREASE_COSINE, MIN_FAR_WEIGHT, MIN_WALL, OPPOSED_COSINE),
+        &defined!("{}u": SPARSE_BLOCK_SIDE),
         &Op::ALL.map(|op| format!("-DOP_{op:?}={}", op as u64)),
     ]
     .concat()

@@ -20,6 +20,7 @@ pub use cloud::CudaCloud;
 pub use constants::kernel_constants;
 pub use driver::{Current, DeviceBuffer, Gpu, GpuInfo, MAX_GPUS, gpus};
 pub use field::marching_cubes::DeviceGrid;
+pub use field::point_mls::sample_point_mls;
 pub use field::{CudaField, UserField};
 pub use histogram::{DeviceHistogram, histogram};
 pub use icp::CudaTarget;

@@ -5,9 +5,9 @@ use std::sync::Arc;
 
 use nearfield::field::{
     CloudDistance, CudaField, Expression, Field, FieldKind, Grid, GridLayout, Region, Resolution,
-    SampleOptions, Sampler, Source, SurfaceOptions, layout_over, marching_cubes,
+    SampleOptions, Sampler, Source, SurfaceOptions, marching_cubes,
 };
-use nearfield::{Device, Error, IndexOptions, SurfaceJob};
+use nearfield::{Device, Error, IndexOptions};
 use numpy::{IntoPyArray, PyArray3, PyArrayMethods, PyReadonlyArray1};
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
@@ -185,9 +185,9 @@ impl PyField {
         fineness: Option<ResolutionArgument>,
         named: Option<Corners>,
         padding: Option<f64>,
-    ) -> PyResult<Layout> {
+    ) -> PyResult<(Layout, Option<String>)> {
         if let (None, Some(grid), None) = (&fineness, &self.stored, named) {
-            return Ok(grid.layout().into());
+            return Ok((grid.layout().into(), None));
         }
         let resolution = fineness.map(|fineness| match fineness {
             ResolutionArgument::Longest { resolution } => Resolution::Longest(resolution),
@@ -196,8 +196,8 @@ impl PyField {
         });
         self.run(py, |sampler| {
             let region = Self::region(sampler, named, level, padding)?;
-            layout_over(sampler.field(), region, resolution, SurfaceJob::RESOLUTION)
-                .map(Layout::from)
+            let (layout, warning) = sampler.layout_for_surface(region, level, resolution)?;
+            Ok((layout.into(), warning))
         })
     }
 

@@ -46,7 +46,6 @@ pub mod picture;
 mod pipeline;
 #[cfg(feature = "files")]
 mod report;
-#[cfg(feature = "files")]
 mod scan;
 #[cfg(feature = "pictures")]
 mod scene;
@@ -65,6 +64,7 @@ mod tasks {
     pub mod inspect;
     pub mod neighbors;
     pub mod normals;
+    pub mod reconstruct;
     #[cfg(feature = "pictures")]
     pub mod render;
     pub mod sdf;
@@ -124,6 +124,7 @@ mod with_files {
     pub use crate::tasks::inspect::InspectJob;
     pub use crate::tasks::neighbors::{NeighborSearch, NeighborsJob, NeighborsReport};
     pub use crate::tasks::normals::{NormalsJob, NormalsReport};
+    pub use crate::tasks::reconstruct::ReconstructJob;
     pub use crate::tasks::sdf::{SdfContents, SdfJob, SdfReport};
     pub use crate::tasks::surface::{SurfaceJob, SurfaceReport};
     pub use crate::tasks::thickness::ThicknessJob;
@@ -166,6 +167,9 @@ pub mod inspection {
     pub use crate::tasks::inspect::{
         Defect, InspectOptions, Inspection, PartSummary, SectionPlane, Subject, Verdict, inspect,
     };
+    pub use crate::tasks::reconstruct::{
+        ReconstructOptions, ReconstructReport, Reconstruction, reconstruct,
+    };
     pub use crate::tasks::thickness::{Thickness, ThicknessMethod, ThicknessOptions, thickness};
     pub use crate::tasks::volume::{Epoch, Volume, VolumeOptions, VolumeReport, volume};
 }
@@ -185,6 +189,7 @@ pub mod front_end {
     pub use crate::tasks::distance::{run as distance, run_measured};
     pub use crate::tasks::filter::run as filter;
     pub use crate::tasks::inspect::{Files as InspectFiles, run as inspect};
+    pub use crate::tasks::reconstruct::run as reconstruct;
     pub use crate::tasks::thickness::run as thickness;
     pub use crate::tasks::volume::{Files as VolumeFiles, run as volume};
 }

@@ -76,7 +76,8 @@ def change(
 
     A normal is fitted to ``before`` within ``normal_radius``; of several radii, within the most
     planar. It points towards ``viewpoint`` or along ``axis``: by default towards
-    the scanner, if the file says where that stood, and else up. Both epochs are
+    the scanner, if the file says where that stood, and else to one side of each surface, as for
+    :meth:`CloudIndex.normals`. Both epochs are
     gathered in a cylinder of ``cylinder_radius`` along it, which reaches ``max_distance`` to either
     side. Sizes are radii, not diameters, and default to what suits the points' spacing.
     Unless ``max_distance`` is given, a core point that finds nothing of ``after`` looks farther.

@@ -1,5 +1,6 @@
 """What every field can do."""
 
+import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -10,6 +11,7 @@ from numpy.typing import ArrayLike, NDArray
 from .. import _nearfield
 from .._exchange import Exchange
 from .._geometry import Mesh
+from .._mesh import MeshWarning
 from .._numbers import optional_real, real, whole
 from .._shapes import PointsLike
 from .._tracing import uncompiled
@@ -91,18 +93,22 @@ class Field:
         """The surface at a level, by marching cubes, facing out of the solid.
 
         The grid covers ``box``, by default :meth:`box` with ``padding``. It has ``resolution``
-        samples along its longest side (256, or a :class:`Grid`'s own samples), or cubes of size
-        ``spacing``, or the ``shape``. With ``origin``, ``spacing`` and ``shape`` together, it is
-        that of :meth:`sample`. ``cap`` closes the surface where it meets the faces of the grid.
+        samples along its longest side, or cubes of size ``spacing``, or the ``shape``. With none,
+        it has a :class:`Grid`'s own samples, or else 256, and more if a mesh has thin walls. With
+        ``origin``, ``spacing`` and ``shape`` together, it is that of :meth:`sample`. ``cap``
+        closes the surface where it meets the faces of the grid.
 
-        A level with no surface raises ``ValueError``, which gives the field's range.
+        A level with no surface raises ``ValueError``, which gives the field's range. So do walls
+        that are too thin for a default grid, with the resolution that they need.
         """
         level, padding = optional_real(level, "level"), optional_real(padding, "padding")
         if origin is None:
             if box is not None and padding is not None:
                 raise ValueError("give box or padding, not both")
             fineness = _fineness(resolution, spacing, shape)
-            grid = self._field.layout(level, fineness, corners(box), padding)
+            grid, thin = self._field.layout(level, fineness, corners(box), padding)
+            if thin is not None:
+                warnings.warn(thin, MeshWarning, stacklevel=2)
         elif spacing is None or shape is None:
             raise ValueError("origin needs spacing and shape")
         elif any(other is not None for other in (resolution, box, padding)):

@@ -85,7 +85,8 @@ def marching_cubes(
     """The surface of a 3-D array at a level, as an indexed mesh that faces the higher values.
 
     ``values[i, j, k]`` lies at ``origin + spacing * (i, j, k)``, and ``spacing`` is one number or
-    three. A value on the level, or NaN, counts as higher. ``cap`` closes the surface where it meets
+    three. A value on the level counts as higher. NaN is unknown, and makes no surface.
+    ``cap`` closes the surface where it meets
     the faces of the grid. A float64 array in C order is read in place, and any other is converted.
 
     Every device gives the same mesh, and ``"auto"`` is the CPU. A level with no surface raises

@@ -40,7 +40,7 @@ impl Shared {
 
 #[derive(Args)]
 pub struct Outputs {
-    /// Write a report with colour maps, statistics and the worst places
+    /// Write a report with colour maps and statistics
     #[arg(long, value_name = "FILE.html")]
     report: Option<PathBuf>,
     /// Replace outputs that exist
@@ -62,7 +62,7 @@ pub struct Facing {
     /// Turn the normals towards this point, such as the scanner's position
     #[arg(long, value_name = "X,Y,Z", allow_hyphen_values = true, value_parser = values::viewpoint)]
     viewpoint: Option<Orientation>,
-    /// Turn the normals along this direction [default: towards the file's scanner, or else 0,0,1]
+    /// Turn the normals along this direction [default: towards the file's scanner, or else to one side of each surface]
     #[arg(long, value_name = "X,Y,Z", allow_hyphen_values = true, value_parser = values::axis)]
     #[arg(conflicts_with = "viewpoint")]
     axis: Option<Orientation>,

@@ -11,6 +11,7 @@ mod info;
 mod inspect;
 mod neighbors;
 mod normals;
+mod reconstruct;
 mod render;
 mod sdf;
 mod surface;
@@ -79,6 +80,7 @@ commands! {
     distance::Distance,
     align::Align,
     filter::Filter,
+    reconstruct::Reconstruct,
     thickness::Thickness,
     compare::Compare,
     change::Change,

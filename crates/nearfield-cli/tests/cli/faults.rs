@@ -52,7 +52,7 @@ fn names_put_no_control_character_on_a_terminal() {
         format!("distance none{ODD}.csv cube.obj"),
         format!("convert points.csv out{ODD}.csv"),
         format!("info absent{ODD}.csv"),
-        format!("info points.csv far{ODD}.csv"),
+        format!("devices far{ODD}.csv"),
         "info column.ply".into(),
         "info column.ply --json".into(),
     ] {

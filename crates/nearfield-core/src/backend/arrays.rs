@@ -215,11 +215,14 @@ pub struct WithinArrays<'a> {
 
 /// Which of its two directions a normal takes.
 #[derive(Clone, Copy)]
-pub enum Facing {
+pub enum Facing<'a> {
     /// Along a vector whose largest component has the size 1.
     Axis(Vec3),
     /// From the query towards a point.
     Viewpoint(Vec3),
+    /// Along the vector of the cloud's point that is nearest, whose largest component has the size
+    /// 127. They are the same at every call.
+    Sides(&'a [[i8; 3]]),
 }
 
 type Done = DeviceResult<()>;
@@ -268,9 +271,11 @@ pub trait CloudArrayBackend {
         queries: DeviceQueries,
         k: usize,
         radius: f64,
-        facing: Facing,
+        facing: Facing<'_>,
         out: DeviceSlice<f64>,
     ) -> Done;
+    /// Fails if the stream is being captured into a graph.
+    fn check_may_wait(&self, stream: DeviceStream) -> Done;
     /// To the nearest point, or to the plane through so many; NaN if no point is within `limit`.
     fn distance(
         &self,

@@ -6,6 +6,7 @@ pub mod grid;
 mod interval;
 pub mod marching_cubes;
 pub mod mls;
+pub mod point_mls;
 mod stored;
 
 use std::any::Any;

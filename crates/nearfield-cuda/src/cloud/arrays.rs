@@ -24,6 +24,7 @@ use crate::driver::{
     queued_chunks, run,
 };
 use crate::kernels::planes::Rows;
+use crate::mesh::surface::lazily;
 
 /// The most rows of a chunk, which bounds the memory for sorting them, and the most entries.
 const CHUNK_ROWS: usize = 1 << 23;
@@ -233,28 +234,39 @@ impl CloudArrayBackend for CudaCloud {
         Ok(Box::new(Counted { cloud: self, stream, entries, longest, offsets, radius, queries }))
     }
 
+    fn check_may_wait(&self, stream: DeviceStream) -> Result<()> {
+        self.gpu.enter_on(stream.handle)?.check_may_wait()
+    }
+
     fn normals(
         &self,
         queries: DeviceQueries,
         mut k: usize,
         radius: f64,
-        facing: Facing,
+        facing: Facing<'_>,
         out: DeviceSlice<f64>,
     ) -> Result<()> {
         let normals = Output::<f64>::new(self.gpu, out, self.rows_of(queries), 3)?;
-        let (Facing::Axis(towards) | Facing::Viewpoint(towards)) = facing;
         let is_viewpoint = matches!(facing, Facing::Viewpoint(_));
         let call = self.gpu.enter_on(queries.stream().handle)?;
+        let (towards, sides) = match facing {
+            Facing::Axis(towards) | Facing::Viewpoint(towards) => (towards, 0),
+            Facing::Sides(sides) => {
+                let upload =
+                    || call.check_may_wait().and_then(|()| DeviceBuffer::from_slice(&call, sides));
+                (Vec3::ZERO, lazily(&self.sides, upload)?.address)
+            }
+        };
         if k > MAX_UNCOUNTED_K && radius.is_finite() && !call.is_capturing() {
             let counts = DeviceBuffer::pooled(&call, self.rows_of(queries))?;
             self.count_into(queries, radius, &counts)?;
             k = Totals::of(&call, &counts)?.longest.clamp(1, k);
         }
         self.with_neighbors(queries, k, radius, |current, view, rows| {
-            // SAFETY: there is a normal for each row.
+            // SAFETY: there is a normal for each row, and any sides are of all the cloud's points.
             unsafe {
                 run!(current, planes::fit_normals, rows.len();
-                    view, towards, u32::from(is_viewpoint), normals.address(rows.start))
+                    view, towards, u32::from(is_viewpoint), sides, normals.address(rows.start))
             }
         })
     }

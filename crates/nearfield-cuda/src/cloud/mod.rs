@@ -6,6 +6,7 @@ pub(crate) mod search;
 mod sums;
 
 use std::ops::Range;
+use std::sync::OnceLock;
 
 use nearfield_core::backend::NeighborBackend;
 use nearfield_core::cloud::{Queries, Rows, Table};
@@ -31,6 +32,8 @@ pub struct CudaCloud {
     /// The GPU that holds the BVH.
     pub gpu: &'static Gpu,
     bvh: Bvh,
+    /// Those of `Facing::Sides`, once a call has given them.
+    sides: OnceLock<DeviceBuffer<[i8; 3]>>,
     pub(crate) threads: Threads,
 }
 
@@ -49,7 +52,7 @@ impl CudaCloud {
     fn build(current: &Current, points: &DeviceBuffer<Vec3>, threads: Threads) -> Result<Self> {
         let bvh = Bvh::over(current, SortedPoints::new(current, points)?)?;
         current.finish()?;
-        Ok(Self { chunk_bytes: 8 << 30, gpu: current.gpu, bvh, threads })
+        Ok(Self { chunk_bytes: 8 << 30, gpu: current.gpu, bvh, sides: OnceLock::new(), threads })
     }
 
     /// The nearest point within `radius` of each query, in a new table.

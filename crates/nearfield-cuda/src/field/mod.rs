@@ -4,6 +4,7 @@
 pub(crate) mod marching_cubes;
 mod mls;
 mod node;
+pub(crate) mod point_mls;
 mod user;
 
 use nearfield_core::backend::FieldBackend;

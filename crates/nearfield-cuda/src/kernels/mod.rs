@@ -15,6 +15,7 @@ use nearfield_core::cloud::probe::Probe;
 use nearfield_core::field::grid::Lattice;
 use nearfield_core::field::marching_cubes::Case;
 use nearfield_core::field::mls::{Group, Pack};
+use nearfield_core::field::point_mls::Splat;
 use nearfield_core::field::{Interval, Region};
 use nearfield_core::geometry::{Motion, Triangle, Vec3};
 use nearfield_core::mesh::sign::open_shell::{FreeEdge, ShellSums};
@@ -326,8 +327,8 @@ modules! {
             cloud, queries, distances, indices: Address;
             k, count: u64;
         }
-        fn fit_normals(rows: Rows, towards: Vec3, is_viewpoint: u32, normals: Address,
-            slice: TimeSlice);
+        fn fit_normals(rows: Rows, towards: Vec3, is_viewpoint: u32, sides: Address,
+            normals: Address, slice: TimeSlice);
         fn plane_distances(rows: Rows, limit: f64, distances: Address, slice: TimeSlice);
     }
 
@@ -394,6 +395,13 @@ modules! {
             earlier: Address, later: Address, distances: Address, values: Address);
         fn sum_by_bvh(packs: Address, groups: Address, root: u32, tolerance: f64, points: Address,
             count: u32, distances: Address, values: Address, slice: TimeSlice);
+    }
+
+    /// The MLS field of oriented points.
+    mod point_mls {
+        use Splat { centre, normal, weight, per_radius_sq, per_height_sq }
+        fn sample_blocks(splats: Address, blocks: Address, starts: Address, members: Address,
+            min_gap: f64, count: u32, values: Address);
     }
 
     /// Marching cubes.

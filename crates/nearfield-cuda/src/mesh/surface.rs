@@ -93,7 +93,7 @@ pub struct DeviceSurface {
 }
 
 /// Fills a cell on first use. If another thread was first, its part serves as well.
-fn lazily<T>(cell: &OnceLock<T>, build: impl FnOnce() -> Result<T>) -> Result<&T> {
+pub(crate) fn lazily<T>(cell: &OnceLock<T>, build: impl FnOnce() -> Result<T>) -> Result<&T> {
     cell.get().map_or_else(|| build().map(|part| cell.get_or_init(|| part)), Ok)
 }
 

@@ -3,6 +3,7 @@
 mod change;
 mod distance;
 mod filter;
+mod reconstruct;
 mod volume;
 
 use std::cell::OnceCell;
@@ -13,7 +14,7 @@ use nearfield::declared::{Options, Output};
 use nearfield::front_end::{self, Input, InspectFiles, Outcome, Pipeline};
 use nearfield::inspection::{
     AlignOptions, ChangeOptions, CompareOptions, DeviationOptions, InspectOptions,
-    ThicknessOptions, VolumeOptions,
+    ReconstructOptions, ThicknessOptions, VolumeOptions,
 };
 use nearfield::{Error, IndexOptions, TextOptions, Transform, UnitOptions};
 use numpy::PyReadonlyArray1;
@@ -190,6 +191,7 @@ pub fn tasks(py: Python<'_>) -> PyResult<Keywords<'_>> {
         distance: PyTask::new::<DeviationOptions>(py, distance::distance)?,
         filter: filter::task(py)?,
         inspect: PyTask::new::<InspectOptions>(py, inspect)?,
+        reconstruct: PyTask::new::<ReconstructOptions>(py, reconstruct::reconstruct)?,
         thickness: PyTask::new::<ThicknessOptions>(py, thickness)?,
         volume: PyTask::new::<VolumeOptions>(py, volume::volume)?,
     ))

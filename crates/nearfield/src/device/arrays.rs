@@ -5,7 +5,7 @@ use std::any::Any;
 
 pub use nearfield_core::backend::arrays::{
     ClosestArrays, CountedRows, DeviceMeshes, DevicePoints, DeviceQueries, DeviceSlice,
-    DeviceStream, HitArrays, NearestArrays, Strided, WithinArrays,
+    DeviceStream, Facing, HitArrays, NearestArrays, Strided, WithinArrays,
 };
 use nearfield_core::backend::batch::{BatchBackend, BatchError};
 pub use nearfield_core::backend::{DeviceError, DeviceErrorKind};

@@ -20,6 +20,8 @@ use nearfield_core::cpu::CpuCloud;
 pub(super) use nearfield_core::field::Field;
 use nearfield_core::field::grid::Lattice;
 use nearfield_core::field::marching_cubes::Contour;
+use nearfield_core::field::marching_cubes::sparse::Blocks;
+use nearfield_core::field::point_mls::PointMls;
 pub(super) use nearfield_core::mesh::surface::Surface;
 use nearfield_core::picture::View;
 use nearfield_core::picture::splat::BallSize;
@@ -109,6 +111,10 @@ pub trait Backend: Sync {
 
     fn marching_cubes(&self) -> Outcome<MarchingCubes> {
         refuse(self.device(), "marching cubes")
+    }
+
+    fn point_mls(&self) -> Outcome<SamplePointMls> {
+        refuse(self.device(), "a reconstruction")
     }
 
     fn splats(&self, _points: &Arc<Vec<[f64; 3]>>, _: Threads) -> Outcome<Splats> {
@@ -226,6 +232,9 @@ impl Pairing for HostPairing<'_> {
 /// The surface of a grid's values at a level. `cap` closes it at the faces of the grid.
 pub type MarchingCubes =
     fn(Lattice, values: &[f64], level: f64, cap: bool, Threads) -> Result<Contour, Error>;
+
+/// The values of the blocks that a field of oriented points reaches.
+pub type SamplePointMls = fn(&PointMls, Threads) -> Outcome<Blocks>;
 
 /// Draws a cloud as balls, and gives the key of the ball in front at each pixel.
 pub type Splats = Box<dyn Fn(&View, BallSize, Threads) -> Outcome<Vec<u64>> + Send + Sync>;

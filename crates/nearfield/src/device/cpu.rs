@@ -94,6 +94,16 @@ impl Backend for Host {
         })
     }
 
+    fn point_mls(&self) -> Outcome<SamplePointMls> {
+        Ok(match self.0 {
+            Device::Brute => |field, threads| threads.run(|| field.sample_by_brute_force()),
+            _ => |field, threads| {
+                let simd = SimdLevel::chosen()?;
+                threads.run(|| field.sample(simd))
+            },
+        })
+    }
+
     fn splats(&self, points: &Arc<Vec<[f64; 3]>>, _: Threads) -> Outcome<Splats> {
         let points = points.clone();
         Ok(Box::new(move |view, size, threads| threads.run(|| splat(view, size, &points))))
@@ -208,12 +218,17 @@ pub fn triangulate(
     place: impl Fn(Edge) -> [f64; 3] + Sync,
 ) -> Result<Contour, Error> {
     let count_pass = CountPass::new(signs);
-    let ([vertices, faces], advice) = (count_pass.counts(), "choose a coarser grid");
+    admit_contour(count_pass.counts())?;
+    Ok(count_pass.write(place))
+}
+
+/// Refuses a mesh that is too large for its indices or for the memory.
+pub fn admit_contour([vertices, faces]: [usize; 2]) -> Result<(), Error> {
+    let advice = "choose a coarser grid";
     if vertices > u32::MAX as usize {
         let cause = format!("{vertices} vertices are more than a mesh can have; {advice}");
         return Err(Error::Memory(cause));
     }
     let bytes = 24 * vertices as u128 + 12 * faces as u128;
-    memory::admit(bytes, format_args!("{faces} triangles"), advice)?;
-    Ok(count_pass.write(place))
+    memory::admit(bytes, format_args!("{faces} triangles"), advice)
 }

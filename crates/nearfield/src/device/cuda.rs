@@ -99,6 +99,10 @@ impl Backend for Cuda {
         })
     }
 
+    fn point_mls(&self) -> Outcome<SamplePointMls> {
+        Ok(nearfield_cuda::sample_point_mls)
+    }
+
     fn splats(&self, points: &Arc<Vec<[f64; 3]>>, threads: Threads) -> Outcome<Splats> {
         let balls = CudaBalls::new(points, threads)?;
         Ok(Box::new(move |view, size, _| balls.splat(view, size)))

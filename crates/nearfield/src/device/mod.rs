@@ -21,7 +21,7 @@ use std::num::NonZeroUsize;
 use crate::base::{Error, Threads, named, options};
 use capabilities::{Backend, DeviceError};
 pub use chunks::{Chunks, in_chunks, main_device};
-pub use cpu::triangulate;
+pub use cpu::{admit_contour, triangulate};
 #[cfg(feature = "cuda")]
 pub use cuda::UserField;
 pub use indexes::{ENTRY_BYTES, PlacedCloud, PlacedField, PlacedMesh};

@@ -25,6 +25,7 @@ mod sampler;
 mod source;
 mod surface;
 mod training;
+mod walls;
 pub(crate) mod warnings;
 
 pub(crate) use crate::base::range_of;
@@ -32,8 +33,7 @@ pub use band::Band;
 pub use builtin::{CloudDistance, Expression, IntegralMls, MeshDistance, WindingNumber};
 #[cfg(feature = "cuda")]
 pub use cuda::CudaField;
-#[doc(hidden)]
-pub use extent::layout_over;
+use extent::layout_over;
 pub use extent::region_around;
 pub use grid::{Grid, Resolution};
 pub(crate) use grid::{check_region, corners_of, lattice_of, samples_of};

@@ -9,7 +9,7 @@ use nearfield_core::picture::trace::{Hit, TILE, Target, TracePlan};
 use nearfield_core::runtime::cancel::is_cancellable;
 use nearfield_core::runtime::memory::{large_vec, large_zeroed};
 
-use super::{Field, Grid, GridLayout, Interval, Region, lattice_of, samples_of};
+use super::{Descriptor, Field, Grid, GridLayout, Interval, Region, lattice_of, samples_of};
 use crate::base::{Error, Points, Progress, Threads, memory, progress};
 use crate::device::arrays::{ArrayError, DevicePoints, DeviceSlice};
 use crate::device::{Chunks, Device, IndexOptions, PlacedField, in_chunks};
@@ -255,8 +255,13 @@ impl Sampler {
         let place = |[i, j, k]: [u32; 3]| [along(0, i), along(1, j), along(2, k)];
         let points: Vec<_> = indices([0; 3], [STEPS + 1; 3]).map(place).collect();
         progress::start_pass(1.0);
+        let note = matches!(self.field().descriptor(), Descriptor::Cloud(_)).then(|| {
+            "a cloud has no inside; `reconstruct` makes a mesh of the surface that it lies on"
+                .into()
+        });
         match self.values(&points) {
-            Ok(values) => Error::no_surface(level, values.into_iter().chain(seen), region),
+            Ok(values) => Error::no_surface(level, values.into_iter().chain(seen), region)
+                .with_warnings(note.as_slice()),
             Err(error) => error,
         }
     }

@@ -307,12 +307,15 @@ impl OpenedSource {
         resolution: Option<Resolution>,
         usual: Resolution,
     ) -> Result<GridLayout, Error> {
-        // A flat grid has samples but no box.
-        if let (Descriptor::Stored(grid), None, None) =
-            (self.field.descriptor(), resolution, self.region)
-        {
-            return Ok(super::grid::layout_of(&grid.lattice));
+        match self.own_layout().filter(|_| resolution.is_none()) {
+            Some(own) => Ok(own),
+            None => layout_over(&*self.field, self.region(level)?, resolution, usual),
         }
-        layout_over(&*self.field, self.region(level)?, resolution, usual)
+    }
+
+    /// That of a stored grid, unless a box is named. A flat grid has samples but no box.
+    pub(crate) fn own_layout(&self) -> Option<GridLayout> {
+        let Descriptor::Stored(grid) = self.field.descriptor() else { return None };
+        self.region.is_none().then(|| super::grid::layout_of(&grid.lattice))
     }
 }

@@ -71,8 +71,8 @@ impl Level {
 
 /// The isosurface of a grid's values at a level, as an indexed mesh that faces the higher values.
 ///
-/// A value below the level is inside. One on it, or NaN, is outside. Every device gives the same
-/// mesh, and `auto` is the CPU, as copying a grid to a GPU takes longer than this.
+/// A value below the level is inside, and one on it outside. NaN is unknown, and makes no surface.
+/// Every device gives the same mesh, and `auto` is the CPU, as copying a grid to a GPU takes longer than this.
 pub fn marching_cubes(
     layout: GridLayout,
     values: &[f64],
@@ -87,6 +87,7 @@ pub fn marching_cubes(
         true => Contour::default(),
         false => extract(lattice, values, level, cap, index_options.pool())?,
     };
+    let contour = index_options.pool().run(|| contour.where_known())?;
     if contour.faces.is_empty() {
         return Err(Error::no_surface(level, values.iter().copied(), lattice.region()));
     }
@@ -162,6 +163,10 @@ impl Sampler {
             done += chunk.len();
             chunks.record(values.len(), done as f64 / len as f64, self.device());
         }
-        Ok(Mesh::new(vertices, faces))
+        let known = self.threads().run(|| Contour { vertices, faces }.where_known())?;
+        if known.faces.is_empty() {
+            return Err(self.no_surface(level.value, lattice.region(), seen.into_iter().flatten()));
+        }
+        Ok(Mesh::new(known.vertices, known.faces))
     }
 }

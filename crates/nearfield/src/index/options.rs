@@ -71,19 +71,22 @@ impl CloudDistanceOptions {
 ///
 /// If the normal is at a right angle to the wanted direction, within rounding, its first component
 /// that exceeds rounding is made positive.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
 #[non_exhaustive]
 pub enum Orientation {
-    /// Along this vector, of any length but zero. The default is up: (0, 0, 1).
+    /// To one side of each surface: out of an object, into a room, and up from the ground. A point
+    /// that is on no surface has it up.
+    #[default]
+    Surface,
+    /// Along this vector, of any length but zero.
     Axis([f64; 3]),
     /// From the query towards this point, such as the scanner's position.
     Viewpoint([f64; 3]),
 }
 
-impl Default for Orientation {
-    fn default() -> Self {
-        Self::Axis([0.0, 0.0, 1.0])
-    }
+impl Orientation {
+    /// For a caller to whom the side is nothing, or who turns the normals itself.
+    pub(crate) const UP: Self = Self::Axis([0.0, 0.0, 1.0]);
 }
 
 options! {

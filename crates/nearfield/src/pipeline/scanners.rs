@@ -77,7 +77,8 @@ impl Facing {
         let scanners = if is_open { frame.scanners.clone() } else { Scanners::default() };
         let orientation = match orientation {
             Orientation::Viewpoint(place) => Orientation::Viewpoint(frame.stretch.apply(place)),
-            axis => axis,
+            _ if !scanners.is_empty() => Orientation::UP,
+            other => other,
         };
         Self { orientation, scanners, next_row: 0 }
     }

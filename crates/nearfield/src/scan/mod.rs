@@ -3,16 +3,28 @@
 //! [`voxels`] thin it into [`surfels`], whose normals [`orientation`] makes agree. [`sides`] then
 //! measures each point against the faces on its own side of a wall. [`tables`] finds the planes
 //! that are too large to be of the model, and [`sight`] the space that a scanner saw through.
+//!
+//! With no model, [`oriented`] finds the side that was seen: [`resolution`] sizes the voxels of
+//! [`multiscale`] surfels, [`sheets`] joins them, and [`visibility`] turns each sheet to the air.
 
+pub mod multiscale;
+mod normals;
 pub mod orientation;
+pub mod oriented;
+pub mod resolution;
 pub mod sample;
+mod sheets;
 pub mod sides;
 pub mod sight;
 pub mod surfels;
 pub mod tables;
+mod visibility;
 pub mod voxels;
 
 use crate::base::Vec3;
+
+/// The heights of rooms, in metres and in millimetres.
+pub const STOREYS: [std::ops::Range<f64>; 2] = [2.0..8.0, 2e3..8e3];
 
 /// The side from which a point was seen, by its file's normal or its scanner. Zero if unknown.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]

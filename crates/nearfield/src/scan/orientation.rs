@@ -6,16 +6,17 @@
 //! overruling it.
 
 use foldhash::HashMap;
-use nearfield_core::runtime::cancel::polled;
+use nearfield_core::runtime::cancel::{Checkpoints, polled};
+use nearfield_core::runtime::parallel::*;
 
 use super::Hint;
 use super::surfels::Surfels;
-use crate::base::Vec3;
+use crate::base::{Error, Vec3};
 
 /// A crease with less support, counted in links, cannot turn a patch that lies wholly on the model.
 const STRONG_CREASE: f64 = 3.0;
 /// Hints are believed if this share of them agrees with the propagated normals.
-const MIN_HINT_AGREEMENT: f64 = 0.9;
+pub const MIN_HINT_AGREEMENT: f64 = 0.9;
 /// The rounds in which the patches of rooms hear their neighbours, and the score of a sure one.
 const MAJORITY_ROUNDS: usize = 8;
 const SURE_SCORE: f64 = 10.0;
@@ -115,19 +116,36 @@ pub struct Patches {
     /// The normals, which agree within each patch.
     pub normals: Vec<Vec3>,
     /// Two patches and the support for their normals' agreeing, which is negative if they do not.
-    creases: Vec<([u32; 2], f64)>,
+    pub creases: Vec<([u32; 2], f64)>,
     is_furnished: bool,
 }
 
 impl Patches {
-    pub fn new(surfels: &Surfels) -> Self {
+    pub fn new(surfels: &Surfels) -> Result<Self, Error> {
+        // For each surfel, a bit for each neighbour: the smooth links, those among them whose normals
+        // are opposed, and the rough links.
+        let classify = |a: usize| {
+            let (mut smooth, mut opposed, mut rough) = (0u16, 0u16, 0u16);
+            for (place, &b) in surfels.neighbors[a].iter().enumerate() {
+                let (b, bit) = (b as usize, 1 << place);
+                if !surfels.is_linked(a, b) {
+                    continue;
+                }
+                *(if surfels.is_smooth(a, b) { &mut smooth } else { &mut rough }) |= bit;
+                opposed |= if surfels.normals[a].dot(surfels.normals[b]) < 0.0 { bit } else { 0 };
+            }
+            [smooth, opposed, rough]
+        };
+        let all = || (0..surfels.len()).into_par_iter().with_checkpoints().map(classify).collect();
+        let links: Vec<[u16; 3]> = surfels.index.options().pool().run(all)?;
         let mut sets = Sets::new(surfels.len());
         let mut rough = Vec::new();
-        for a in polled(0..surfels.len()) {
-            for b in surfels.links(a) {
-                match surfels.is_smooth(a, b) {
-                    true => sets.join(a, b, surfels.normals[a].dot(surfels.normals[b]) < 0.0),
-                    false => rough.push([a as u32, b as u32]),
+        for (a, [smooth, opposed, others]) in polled(links.into_iter().enumerate()) {
+            for (place, &b) in surfels.neighbors[a].iter().enumerate() {
+                if smooth >> place & 1 != 0 && sets.parents[a] != sets.parents[b as usize] {
+                    sets.join(a, b as usize, opposed >> place & 1 != 0);
+                } else if others >> place & 1 != 0 {
+                    rough.push([a as u32, b]);
                 }
             }
         }
@@ -157,7 +175,7 @@ impl Patches {
         let clear = sums.into_iter().filter(|(_, [net, all])| net.abs() > (0.5 * all).max(0.6));
         let mut creases: Vec<_> = clear.map(|(ends, [net, _])| (ends, net)).collect();
         creases.sort_unstable_by(|a, b| b.1.abs().total_cmp(&a.1.abs()).then(a.0.cmp(&b.0)));
-        Self { patch, sizes, normals, creases, is_furnished: false }
+        Ok(Self { patch, sizes, normals, creases, is_furnished: false })
     }
 
     /// Those of furnished rooms, which are oriented one by one. There a radiator may stand just

@@ -23,9 +23,9 @@ const PROBES: usize = 256;
 const MIN_SURFACE_SHARE: f64 = 0.6;
 /// Fewer surfels are not thinned further.
 const MIN_SURFELS: usize = 1500;
-const SURFEL_BYTES: u128 = 240;
+pub const SURFEL_BYTES: u128 = 240;
 /// The surfels whose neighbours are searched at once.
-const PART: usize = 1 << 16;
+pub const PART: usize = 1 << 16;
 
 /// The least-squares plane of a neighbourhood. Lengths are standard deviations.
 #[derive(Clone, Copy)]
@@ -137,9 +137,12 @@ fn quality(neighborhoods: &[Vec<Vec3>]) -> (f64, f64) {
 
 /// A unit normal or zero, and whether the centre lies in a plane with that normal.
 fn fit(points: &[Vec3], noise: f64) -> (Vec3, bool) {
-    let Some(whole) = Spread::of(points).filter(Spread::is_wide) else {
-        return (Vec3::ZERO, false);
-    };
+    let whole = Spread::of(points).filter(Spread::is_wide);
+    whole.map_or((Vec3::ZERO, false), |whole| fit_within(whole, points, noise))
+}
+
+/// The same, given the plane of all the points.
+pub fn fit_within(whole: Spread, points: &[Vec3], noise: f64) -> (Vec3, bool) {
     let holds_centre = |spread: &Spread, scatter: f64| {
         spread.thickness <= scatter
             && spread.normal.dot(points[0] - spread.centre).abs() <= 2.5 * scatter
@@ -166,9 +169,11 @@ pub struct Surfels {
     /// The distance of the farthest neighbour: about 2.3 spacings.
     pub radii: Vec<f64>,
     /// Nearest first, and filled up with the surfel itself.
-    neighbors: Vec<[u32; NEIGHBORS]>,
+    pub neighbors: Vec<[u32; NEIGHBORS]>,
     /// The standard deviation of the points about their surface.
     pub noise: f64,
+    /// A link that leaves a surfel's plane by more may end on the other side of a thin wall.
+    pub max_step: f64,
 }
 
 impl Surfels {
@@ -205,7 +210,11 @@ impl Surfels {
         let index = CloudIndex::with_options(Vec3::as_rows(&points), options)?;
         let (noise, share) = quality(&probe(&index, &points)?);
         let (normals, is_planar, radii, neighbors) = Default::default();
-        Ok((Self { rows, points, index, normals, is_planar, radii, neighbors, noise }, share))
+        let max_step = f64::INFINITY;
+        Ok((
+            Self { rows, points, index, normals, is_planar, radii, neighbors, noise, max_step },
+            share,
+        ))
     }
 
     fn fit_all(&mut self, options: IndexOptions) -> Result<(), Error> {
@@ -241,13 +250,18 @@ impl Surfels {
     /// The neighbours that join a surfel, nearest first. A stray has none, as it is far from its
     /// neighbours by their measure.
     pub fn links(&self, own: usize) -> impl Iterator<Item = usize> {
-        self.neighbors[own].iter().map(|&other| other as usize).filter(move |&other| {
-            let reach = 1.5 * self.radii[other];
-            other != own && (self.points[other] - self.points[own]).length_sq() <= reach * reach
-        })
+        let neighbors = self.neighbors[own].iter().map(|&other| other as usize);
+        neighbors.filter(move |&other| self.is_linked(own, other))
+    }
+
+    #[inline]
+    pub fn is_linked(&self, own: usize, other: usize) -> bool {
+        let reach = 1.5 * self.radii[other];
+        other != own && (self.points[other] - self.points[own]).length_sq() <= reach * reach
     }
 
     /// Whether two surfels lie on one smooth surface, and not across a crease, a step or a wall.
+    #[inline]
     pub fn is_smooth(&self, a: usize, b: usize) -> bool {
         let cosine = self.normals[a].dot(self.normals[b]);
         let chord = self.points[b] - self.points[a];
@@ -257,6 +271,7 @@ impl Surfels {
             && self.is_planar[b]
             && cosine.abs() > 0.92
             && height.abs() <= 4.0 * self.noise + 0.1 * chord.length()
+            && [a, b].iter().all(|&end| chord.dot(self.normals[end]).abs() <= self.max_step)
     }
 
     /// Whether a point near a surfel lies in its plane.

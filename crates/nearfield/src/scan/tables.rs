@@ -79,7 +79,7 @@ pub fn find(sample: &[Vec3], diameter: f64, options: IndexOptions) -> Result<Vec
         return Ok(Vec::new());
     }
     let surfels = Surfels::new(sample, SURFELS, options)?;
-    let patches = Patches::new(&surfels);
+    let patches = Patches::new(&surfels)?;
     let mut largest: Vec<usize> =
         (0..surfels.len()).filter(|&at| patches.sizes[at] >= 50).collect();
     largest.sort_by_key(|&patch| -patches.sizes[patch]);

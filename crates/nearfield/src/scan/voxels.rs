@@ -1,7 +1,7 @@
 //! Thins points to one in each cell of a grid, which evens out a scan's density.
 
 use foldhash::{HashMap, HashMapExt, HashSet, HashSetExt};
-use nearfield_core::runtime::cancel::{Checkpoints, polled};
+use nearfield_core::runtime::cancel::{Checkpoints, checkpoint, polled};
 use nearfield_core::runtime::parallel::*;
 
 use crate::base::random::scrambled;
@@ -12,7 +12,7 @@ const MAX_COUNTED: usize = 2048;
 
 /// A number for a point's voxel. Two voxels share one only by a chance of 2^-64.
 #[inline]
-fn key(point: Vec3, per_unit: f64) -> u64 {
+pub fn key(point: Vec3, per_unit: f64) -> u64 {
     // `floor` would be a call on the oldest x86-64.
     let floor = |at: f64| (at as i64).wrapping_sub(i64::from(at < at as i64 as f64)) as u64;
     let [x, y, z] = (point * per_unit).to_array().map(floor);
@@ -26,37 +26,77 @@ pub fn thin(points: &[Vec3], rows: impl Iterator<Item = u32>, cell: f64) -> Vec<
     polled(rows).filter(|&row| seen.insert(key(points[row as usize], per_unit))).collect()
 }
 
-/// The points of a voxel: its key, their number, the first, and the sum of their offsets from it.
-#[derive(Clone, Copy)]
-struct Sum(u64, f64, Vec3, Vec3);
-
-fn merged(parts: impl Iterator<Item = Sum>, capacity: usize) -> Vec<Sum> {
-    memory::require_for(capacity, 2 * size_of::<Sum>(), "voxels");
-    let mut numbers = HashMap::with_capacity(capacity);
-    let mut sums = Vec::<Sum>::with_capacity(capacity);
-    for part @ Sum(key, count, first, offsets) in parts {
-        let number = *numbers.entry(key).or_insert(sums.len() as u32);
-        match sums.get_mut(number as usize) {
-            Some(sum) => {
-                (sum.1, sum.3) = (sum.1 + count, sum.3 + offsets + (first - sum.2) * count)
-            }
-            None => memory::push(&mut sums, part),
-        }
-    }
-    sums
+/// For each of some rows, the first of them in its voxel.
+pub fn firsts(points: &[Vec3], rows: &[u32], cell: f64) -> Vec<u32> {
+    let per_unit = 1.0 / cell;
+    let mut firsts = HashMap::new();
+    let first = |&row: &u32| *firsts.entry(key(points[row as usize], per_unit)).or_insert(row);
+    polled(rows.iter()).map(first).collect()
 }
 
-/// The mean of the finite points in each voxel. It runs on the current thread pool.
-pub fn centroids(points: &[Vec3], cell: f64) -> Vec<Vec3> {
+/// The points of a voxel.
+#[derive(Clone, Copy)]
+pub struct Voxel {
+    pub mean: Vec3,
+    pub count: f64,
+    /// That of the first.
+    pub row: u32,
+}
+
+/// The voxels of the finite points. It runs on the current thread pool.
+pub fn means(points: &[Vec3], cell: f64) -> Vec<Voxel> {
+    // Each group of keys is summed by one thread, in the order of the rows.
+    const GROUPS: usize = 64;
+    const PART: usize = 1 << 15;
+    memory::require_for(points.len(), 2 * size_of::<u32>(), "voxels");
     let per_unit = 1.0 / cell;
-    let of_part = |part: &[Vec3]| {
-        let finite = part.iter().filter(|point| point.is_finite());
-        merged(finite.map(|&point| Sum(key(point, per_unit), 1.0, point, Vec3::ZERO)), 1024)
+    let key = |row: u32| key(points[row as usize], per_unit);
+    let group_of = |point: Vec3| {
+        // Voxels that lie together share a group, so that it reads whole lines of the cache.
+        (self::key(point, per_unit / 16.0) >> 32) as usize % GROUPS
     };
-    let parts: Vec<_> = points.par_chunks(1 << 13).with_checkpoints().map(of_part).collect();
-    let len = parts.iter().map(Vec::len).sum();
-    let sums = merged(parts.into_iter().flatten(), len);
-    sums.into_iter().map(|Sum(_, count, first, offsets)| first + offsets / count).collect()
+    let of_part = |(part, points): (usize, &[Vec3])| {
+        let mut groups = vec![Vec::new(); GROUPS];
+        for (&point, row) in points.iter().zip((part * PART) as u32..) {
+            if point.is_finite() {
+                groups[group_of(point)].push(row);
+            }
+        }
+        groups
+    };
+    let parts: Vec<_> =
+        points.par_chunks(PART).enumerate().with_checkpoints().map(of_part).collect();
+    let of_group = |group: usize| {
+        let (mut numbers, mut voxels) = (HashMap::new(), Vec::<Voxel>::new());
+        for rows in parts.iter().map(|groups| &groups[group]) {
+            checkpoint();
+            for &row in rows {
+                let number = *numbers.entry(key(row)).or_insert(voxels.len() as u32);
+                match voxels.get_mut(number as usize) {
+                    Some(Voxel { mean, count, row: first }) => {
+                        *mean = *mean + (points[row as usize] - points[*first as usize]);
+                        *count += 1.0;
+                    }
+                    None => memory::push(&mut voxels, Voxel { mean: Vec3::ZERO, count: 1.0, row }),
+                }
+            }
+        }
+        for Voxel { mean, count, row } in &mut voxels {
+            *mean = points[*row as usize] + *mean / *count;
+        }
+        voxels
+    };
+    let groups: Vec<_> = (0..GROUPS).into_par_iter().with_max_len(1).map(of_group).collect();
+    memory::require_for(groups.iter().map(Vec::len).sum(), size_of::<Voxel>(), "voxels");
+    groups.concat()
+}
+
+/// The mean of the finite points in each voxel, in the order of their first. It runs on the current
+/// thread pool.
+pub fn centroids(points: &[Vec3], cell: f64) -> Vec<Vec3> {
+    let mut voxels = means(points, cell);
+    voxels.par_sort_unstable_by_key(|voxel| voxel.row);
+    voxels.into_iter().map(|voxel| voxel.mean).collect()
 }
 
 /// Up to `count` of the points, from all over them and in step with no scan line.

@@ -13,8 +13,8 @@ use crate::base::random::scrambled;
 use crate::base::{Error, Points, Vec3, ensure, median, memory};
 use crate::device::capabilities::Splats;
 use crate::device::{Device, IndexOptions};
-use crate::index::NormalOptions;
 use crate::index::cloud::{CloudIndex, check_len};
+use crate::index::{NormalOptions, Orientation};
 
 /// A larger cloud is thinned to about this many points, which is as fine as a picture is.
 const MAX_SAMPLE_POINTS: usize = 1 << 20;
@@ -52,7 +52,8 @@ impl Balls {
 
         let mut normals = Vec::with_capacity(len);
         for part in points.chunks(MAX_SAMPLE_POINTS) {
-            let found = index.normals(part, NormalOptions::default())?;
+            let found =
+                index.normals(part, NormalOptions::default().orientation(Orientation::UP))?;
             // NaN casts to zero.
             normals.extend(found.iter().map(|normal| normal.map(|x| (127.0 * x).round() as i8)));
         }

@@ -12,4 +12,5 @@ mod normals;
 mod picture;
 mod samples;
 mod statistics;
+mod tiles;
 mod training;

@@ -3,6 +3,7 @@
 //! A first pass counts vertices and triangles, and a second writes each at its place. A vertex is
 //! numbered by its edge's place among the crossed ones, so none has to be merged.
 
+pub mod sparse;
 mod table;
 
 use super::grid::{BRICK, Lattice, SIDE, sample_of};
@@ -19,6 +20,33 @@ pub const CLEARANCE: f64 = 2.0 * f64::EPSILON;
 pub struct Contour {
     pub vertices: Vec<[f64; 3]>,
     pub faces: Vec<[u32; 3]>,
+}
+
+impl Contour {
+    /// Keeps the faces that pass a test, and only the vertices that those use, in their order.
+    pub fn retain(&mut self, keeps: impl Fn(&Self, [u32; 3]) -> bool) {
+        let mut faces = std::mem::take(&mut self.faces);
+        faces.retain(|&face| keeps(self, face));
+        let mut numbers = large_zeroed::<u32>(self.vertices.len());
+        faces.as_flattened().iter().for_each(|&corner| numbers[corner as usize] = 1);
+        let mut count = 0;
+        for (vertex, number) in numbers.iter_mut().enumerate() {
+            self.vertices[count as usize] = self.vertices[vertex];
+            count += std::mem::replace(number, count);
+        }
+        self.vertices.truncate(count as usize);
+        faces.as_flattened_mut().iter_mut().for_each(|corner| *corner = numbers[*corner as usize]);
+        self.faces = faces;
+    }
+
+    /// Without the faces that rest on an unknown sample, whose edges have NaN for a vertex.
+    #[must_use]
+    pub fn where_known(mut self) -> Self {
+        if self.vertices.par_iter().any(|vertex| vertex[0].is_nan()) {
+            self.retain(|all, face| face.iter().all(|&at| !all.vertices[at as usize][0].is_nan()));
+        }
+        self
+    }
 }
 
 /// An edge of the grid that the surface crosses.
@@ -51,10 +79,11 @@ impl Edge {
         [self.sample, [0, 1, 2].map(|axis| self.sample[axis] + u32::from(axis == self.axis))]
     }
 
-    /// The vertex, given the values at both ends less the level.
+    /// The vertex, given the values at both ends less the level. It is NaN if one of them is.
     #[inline(always)]
     pub fn vertex(self, lattice: &Lattice, signs: &Signs, [low, high]: [f64; 2]) -> [f64; 3] {
         let share = match low / (low - high) {
+            _ if low.is_nan() || high.is_nan() => return [f64::NAN; 3],
             // Only a cap has both ends below the level. It lies on the one that counts as outside.
             _ if low < 0.0 && high < 0.0 => f64::from(signs.get(self.sample)),
             share if share.is_nan() => 0.5,

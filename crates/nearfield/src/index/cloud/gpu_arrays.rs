@@ -1,14 +1,13 @@
 //! Cloud queries for device arrays, which check their arguments as those for host arrays do.
 
-use nearfield_core::backend::arrays::{CloudArrayBackend, Facing};
+use nearfield_core::backend::arrays::CloudArrayBackend;
 
 use super::{CloudIndex, check_k, check_len, check_radius};
-use crate::base::Vec3;
 use crate::device::arrays::{
     ArrayError, CountedRows, DevicePoints, DeviceQueries, DeviceSlice, DeviceStream, NearestArrays,
 };
 use crate::device::{IndexOptions, PlacedCloud};
-use crate::index::{CloudDistanceOptions, NormalOptions, Orientation};
+use crate::index::CloudDistanceOptions;
 
 #[doc(hidden)]
 impl CloudIndex {
@@ -46,27 +45,6 @@ impl CloudIndex {
         Ok(self.on_gpu(queries.stream().gpu)?.within(queries, check_radius(radius)?)?)
     }
 
-    pub fn normals_on_gpu(
-        &self,
-        queries: DeviceQueries,
-        options: NormalOptions,
-        out: DeviceSlice<f64>,
-    ) -> Result<(), ArrayError> {
-        let NormalOptions { k, radius, orientation } = options.check()?;
-        let facing = match orientation {
-            Orientation::Axis(axis) => Facing::Axis(Vec3::from(axis) / Vec3::from(axis).max_abs()),
-            Orientation::Viewpoint(point) => Facing::Viewpoint(point.into()),
-        };
-        let radius = radius.unwrap_or(f64::INFINITY);
-        Ok(self.on_gpu(queries.stream().gpu)?.normals(
-            queries,
-            self.clamped_k(k),
-            radius,
-            facing,
-            out,
-        )?)
-    }
-
     pub fn distance_on_gpu(
         &self,
         points: DevicePoints,
@@ -87,10 +65,7 @@ impl CloudIndex {
         Ok(self.on_gpu(stream.gpu)?.copy_points(stream, out)?)
     }
 
-    pub(in crate::index) fn on_gpu(
-        &self,
-        gpu: usize,
-    ) -> Result<&dyn CloudArrayBackend, ArrayError> {
+    pub(crate) fn on_gpu(&self, gpu: usize) -> Result<&dyn CloudArrayBackend, ArrayError> {
         Ok(self.placed.placement.on_gpu(gpu)?.arrays()?)
     }
 }

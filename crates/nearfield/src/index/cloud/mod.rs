@@ -105,6 +105,8 @@ pub struct CloudIndex {
     /// The cloud in its own order, once a query has needed it.
     points: OnceLock<Vec<Vec3>>,
     bounds: OnceLock<Bounds>,
+    /// The side of each point's surface, once normals have needed it.
+    pub(crate) sides: OnceLock<Vec<[i8; 3]>>,
 }
 
 impl CloudIndex {
@@ -126,7 +128,7 @@ impl CloudIndex {
     }
 
     fn from_placed(placed: PlacedCloud) -> Self {
-        Self { placed, points: OnceLock::new(), bounds: OnceLock::new() }
+        Self { placed, points: OnceLock::new(), bounds: OnceLock::new(), sides: OnceLock::new() }
     }
 
     /// kNN search: the `k` nearest points of each query, of those within `radius` if there is one.
@@ -224,7 +226,8 @@ impl CloudIndex {
     /// The bytes that the index holds. The first query that fits planes adds a copy of the points.
     pub fn memory_bytes(&self) -> usize {
         let copy = self.points.get().map_or(0, |points| size_of_val(points.as_slice()));
-        self.placed.placement.primary.memory_bytes() + copy
+        let sides = self.sides.get().map_or(0, |sides| size_of_val(sides.as_slice()));
+        self.placed.placement.primary.memory_bytes() + copy + sides
     }
 
     /// The options that it was built with.

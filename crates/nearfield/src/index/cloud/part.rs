@@ -26,7 +26,7 @@ pub struct Part<'a> {
 }
 
 /// One query and the points that it found, nearest first.
-pub(super) struct Neighborhood<'a> {
+pub(crate) struct Neighborhood<'a> {
     pub query: Vec3,
     pub points: &'a [Vec3],
     pub distance: &'a [f64],
@@ -45,7 +45,7 @@ impl CloudIndex {
     }
 
     /// A value for each query, from its `k` nearest points within `radius`.
-    pub(super) fn map_neighborhoods<T: Send>(
+    pub(crate) fn map_neighborhoods<T: Send>(
         &self,
         queries: Queries<'_>,
         k: usize,

@@ -6,7 +6,7 @@ use nearfield_core::geometry::{Plane, Vec3};
 use super::part::Neighborhood;
 use super::{CloudIndex, Queries};
 use crate::base::{Error, Points};
-use crate::index::{CloudDistanceOptions, NormalOptions, Orientation};
+use crate::index::{CloudDistanceOptions, Orientation};
 
 /// What a query is measured to.
 #[derive(Clone, Copy)]
@@ -19,31 +19,6 @@ pub(crate) struct Target {
 }
 
 impl CloudIndex {
-    /// The unit normal of the least-squares plane through each query's neighbours, by PCA.
-    ///
-    /// It is NaN where they determine no plane: they are fewer than three, lie at one place or on
-    /// one line, or have no one direction in which they spread least.
-    ///
-    /// ```
-    /// use nearfield::{CloudIndex, NormalOptions, Orientation, Queries};
-    ///
-    /// let wall = CloudIndex::new(&[[2.0, 0.0, 0.0], [2.0, 1.0, 0.0], [2.0, 0.0, 1.0]])?;
-    /// let options = NormalOptions::default().orientation(Orientation::Viewpoint([0.0; 3]));
-    /// assert_eq!(wall.normals(Queries::OWN, options)?, [[-1.0, 0.0, 0.0]; 3]);
-    /// # Ok::<(), nearfield::Error>(())
-    /// ```
-    pub fn normals<'a>(
-        &self,
-        queries: impl Into<Queries<'a>>,
-        options: NormalOptions,
-    ) -> Result<Vec<[f64; 3]>, Error> {
-        let NormalOptions { k, radius, orientation } = options.check()?;
-        self.map_neighborhoods(queries.into(), k, radius, |near| {
-            let turn = |plane: Plane| orientation.turn(plane.normal, plane.tilt, near.query);
-            Plane::fit(near.points).map_or([f64::NAN; 3], turn)
-        })
-    }
-
     /// The unsigned distance of each point from the cloud. It is NaN for a point that is not
     /// finite, or that has no point of the cloud within `max_distance`.
     ///
@@ -104,9 +79,10 @@ fn target(near: Neighborhood<'_>, limit: f64) -> Target {
 
 impl Orientation {
     /// Orients a normal. A cosine within `tilt`, the normal's rounding error, defers to x, y and z
-    /// in turn, or else the normals of an upright wall would point both ways.
+    /// in turn. With no surface at hand, `Surface` is up.
     pub(crate) fn turn(self, normal: Vec3, tilt: f64, query: Vec3) -> [f64; 3] {
         let wanted = match self {
+            Self::Surface => Vec3::AXES[2],
             Self::Axis(axis) => Vec3::from(axis) / Vec3::from(axis).max_abs(),
             Self::Viewpoint(point) => Vec3::from(point) - query,
         };

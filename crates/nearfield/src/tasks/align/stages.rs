@@ -113,7 +113,7 @@ impl Stages<'_> {
         if self.surfels.get().is_none() {
             let points = &self.cloud.points[..self.cloud.points.len().min(SURFELS[1])];
             let surfels = Surfels::new(points, SURFELS[0], self.target.given().options())?;
-            let patches = Patches::new(&surfels);
+            let patches = Patches::new(&surfels)?;
             self.surfels.get_or_init(|| (surfels, patches));
         }
         let (surfels, patches) = self.surfels.get().expect("they are made above");

@@ -9,7 +9,7 @@ use nearfield_core::runtime::parallel::*;
 
 use crate::base::{Error, Vec3};
 use crate::device::capabilities::Pairing;
-use crate::index::{CloudIndex, NormalOptions, Queries, Reference};
+use crate::index::{CloudIndex, NormalOptions, Orientation, Queries, Reference};
 use crate::scan::surfels::{NEIGHBORS, Spread, probe};
 use crate::scan::voxels::{cell_for, centroids, occupied, scattered};
 
@@ -52,7 +52,8 @@ impl<'a> Target<'a> {
         } else if line_share > MAX_LINE_SHARE && cloud.finite() > THINNING[1] {
             target.span_lines(points)?;
         } else {
-            let normals = cloud.normals(Queries::OWN, NormalOptions::default())?;
+            let normals = cloud
+                .normals(Queries::OWN, NormalOptions::default().orientation(Orientation::UP))?;
             target.normals = normals.into_iter().map(Vec3::from).collect();
         }
         match target.normals.iter().any(|normal| normal.length_sq() > 0.0) {

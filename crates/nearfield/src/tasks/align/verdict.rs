@@ -9,7 +9,7 @@ use super::stages::Fitted;
 use super::{AlignOptions, Alignment, FreeMotion};
 use crate::base::{Error, median};
 use crate::device::Device;
-use crate::index::{CloudIndex, NormalOptions, Queries, Reference};
+use crate::index::{CloudIndex, NormalOptions, Orientation, Queries, Reference};
 use crate::statistics::Statistics;
 
 /// The points of each cloud that show its roughness.
@@ -100,7 +100,8 @@ fn explained(cloud: &Centred, reference: Reference<'_>) -> Result<[f64; 2], Erro
             Vec3::as_rows(points),
             reference.options().device(Device::Cpu),
         )?;
-        let normals = index.normals(Queries::OWN, NormalOptions::default())?;
+        let normals =
+            index.normals(Queries::OWN, NormalOptions::default().orientation(Orientation::UP))?;
         // The eighth, as the nearest of a noisy point tends to share its error.
         let neighbors = index.nearest(Queries::OWN_EXCLUDING_SELF, 8, None)?;
         let heights = neighbors.index.chunks(8).zip(points).zip(normals).filter_map(

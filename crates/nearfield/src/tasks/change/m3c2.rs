@@ -222,6 +222,9 @@ impl<'a> Accumulator<'a> {
     pub fn measure(&mut self, core: Points<'_>) -> Result<Vec<Measured>, Error> {
         let mut rows = self.heaps.measure(core, |new| self.m3c2.measure(new))?;
         let mut normals = Vec::from_iter(rows.iter().map(|row| row.normal));
+        if self.facing.orientation == Orientation::Surface {
+            self.m3c2.epochs[0].turn_to_surface(&mut normals, core)?;
+        }
         self.facing.turn_next(&mut normals, core);
         rows.iter_mut().zip(normals).for_each(|(row, normal)| row.face(normal));
 

@@ -57,6 +57,9 @@ pub fn of(
     match options.orientation {
         _ if faces_scanners => report.set("Normals point towards", Some("the scanner")),
         Orientation::Axis(axis) => report.set("Normals point along", Some(list(&axis))),
+        Orientation::Surface => {
+            report.set("Normals point", Some("to the open side of each surface"))
+        }
         Orientation::Viewpoint(point) => report.set("Normals point towards", Some(list(&point))),
     }
     report.set("Device", Some(done.device));

@@ -80,8 +80,13 @@ impl<'a> WrongSides<'a> {
         let (points, hints): (Vec<_>, Vec<_>) = near.map(|row| row.0).unzip();
         let surfels = Surfels::new(&points, points.len(), mesh.options())?;
         let hints: Vec<_> = surfels.rows.iter().map(|&row| hints[row as usize]).collect();
-        let sides =
-            Sides::new((&surfels, &Patches::new(&surfels)), &hints, Motion::IDENTITY, mesh, reach)?;
+        let sides = Sides::new(
+            (&surfels, &Patches::new(&surfels)?),
+            &hints,
+            Motion::IDENTITY,
+            mesh,
+            reach,
+        )?;
         let found = Self { mesh, options, tolerance, surfels, sides };
         Ok((found.count(Vec3::as_rows(&points).into())? != [0; 2]).then_some(found))
     }

@@ -257,6 +257,9 @@ impl Inspection {
                     self.parts[self.vacant[0]].name
                 )
             }
+            _ if self.coverage >= self.required_coverage => {
+                format!("a tile of the scan could not be read; {seen}")
+            }
             _ => {
                 format!("only {seen}, and {}% must be", rounded(100.0 * self.required_coverage, 14))
             }
@@ -425,6 +428,7 @@ pub fn run(
     };
     let vacant = Vec::from_iter((0..assembly.members.len()).filter(is_doubtful));
     let verdict = match coverage.share {
+        _ if pipeline.has_failed_tiles() => Verdict::Incomplete,
         _ if parts.iter().any(|part| matches!(part.status, "out" | "missing")) => Verdict::Failed,
         share if share == 0.0 || share < required_coverage => Verdict::Incomplete,
         _ if !vacant.is_empty() => Verdict::Incomplete,

@@ -99,7 +99,7 @@ impl Survey<'_> {
         let per_surfel = if is_building { 2 } else { POINTS_PER_SURFEL };
         let max_len = (scan.points.len() / per_surfel).clamp(SURFELS[0], SURFELS[1]);
         let surfels = Surfels::new(&scan.points, max_len, mesh.options())?;
-        let patches = Patches::new(&surfels);
+        let patches = Patches::new(&surfels)?;
         let patches = if is_building { patches.furnished() } else { patches };
         let sight = LazySight { stations, backdrop, mesh, sight: OnceCell::new() };
         let hints = hints(scan, (&surfels, &patches), &sight)?;

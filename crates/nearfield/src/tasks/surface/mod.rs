@@ -51,7 +51,8 @@ job! {
         overwrite: bool,
         /// The level, and whether the surface is capped.
         options: SurfaceOptions,
-        /// By default 256 samples along the longest side, or those of a stored grid.
+        /// By default those of a stored grid, or else 256 samples along the longest side, and more
+        /// if a mesh has walls that are too thin for those.
         resolution: Option<Resolution>,
         /// The device and the threads.
         index_options: IndexOptions,
@@ -62,10 +63,6 @@ job! {
 }
 
 impl SurfaceJob {
-    /// The resolution of a field that is not a stored grid, unless one is named.
-    #[doc(hidden)]
-    pub const RESOLUTION: Resolution = Resolution::Longest(256);
-
     /// Does the work. `progress` is called between chunks, and can cancel.
     pub fn run(
         &self,
@@ -87,7 +84,16 @@ impl SurfaceJob {
         let opened = pipeline.field(&self.source, &[])?;
         let field = &*opened.field;
         let level = options.level.unwrap_or(field.level());
-        let layout = opened.layout(level, self.resolution, Self::RESOLUTION)?;
+        let layout = match opened.own_layout().filter(|_| self.resolution.is_none()) {
+            Some(own) => own,
+            None => {
+                let on_cpu = self.index_options.device(Device::Cpu);
+                let (layout, warning) = Sampler::shared(opened.field.clone(), on_cpu)?
+                    .layout_for_surface(opened.region(level)?, Some(level), self.resolution)?;
+                pipeline.warn(warning);
+                layout
+            }
+        };
 
         let (mut mesh, device) = match field.descriptor() {
             Descriptor::Stored(grid) if grid.lattice == lattice_of(layout)? => {

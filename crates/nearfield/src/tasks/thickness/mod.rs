@@ -5,6 +5,7 @@ mod buried;
 mod job;
 mod page;
 mod pieces;
+mod room;
 mod walls;
 
 use std::ops::ControlFlow;
@@ -192,7 +193,7 @@ fn measure(
         };
         return Err(Error::Unfit(format!("the mesh {cause}, so it has no wall to measure")));
     }
-    let material = Material::new(&mesh, options.flip);
+    let material = Material::new(&mesh, options.flip != room::is_whole_room(&mesh));
     let max_pieces = (2 * options.samples + faces.len()) as u128;
     memory::admit(max_pieces * 128, format_args!("{} samples", options.samples), "choose fewer")?;
     let pieces = pieces::cut(mesh.surface(), options.samples);

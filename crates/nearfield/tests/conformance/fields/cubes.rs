@@ -86,7 +86,7 @@ fn each_of_the_256_cases_is_closed(device: Device) {
 
 fn random_volumes_are_closed_whatever_they_hold(device: Device) {
     let mut rng = Rng::with_seed(0);
-    let odd = [-1.0, 0.0, 1.0, f64::NAN, f64::INFINITY, f64::NEG_INFINITY, -1e308, 1e308, -1e-320];
+    let odd = [-1.0, 0.0, 1.0, f64::INFINITY, f64::NEG_INFINITY, -1e308, 1e308, -1e-320];
     for round in 0..60 {
         let shape = [rng.u32(5..9), rng.u32(5..9), [5, 63, 64, 65, 66, 130][round % 6]];
         let is_padded = round % 5 < 3;
@@ -95,6 +95,19 @@ fn random_volumes_are_closed_whatever_they_hold(device: Device) {
             |at: [u32; 3]| (0..3).any(|axis| at[axis] == 0 || at[axis] == shape[axis] - 1);
         let value = |at| if is_padded && is_on_face(at) { 1.0 } else { odd[rng.usize(..kinds)] };
         assert!(closed_volume(&contour(device, shape, is_padded, value).unwrap()) > 0.0);
+    }
+}
+
+fn unknown_samples_make_no_surface(device: Device) {
+    let plane = |[i, _, k]: [u32; 3]| match f64::from(k) - 10.25 {
+        value if value.abs() > 2.0 || i > 10 => f64::NAN,
+        value => value,
+    };
+    for is_open in [true, false] {
+        let mesh = contour(device, [21; 3], is_open, plane).unwrap();
+        let on_plane = mesh.vertices.iter().filter(|at| at[2] == 7.25).count();
+        assert!(mesh.vertices.iter().all(|at| (6.0..=7.25).contains(&at[2]) && at[0] <= 7.0));
+        assert!(!is_open || (on_plane, mesh.faces.len()) == (11 * 21, 2 * 10 * 20));
     }
 }
 
@@ -133,6 +146,7 @@ tests! {
         one_sample_inside_gives_an_octahedron,
         each_of_the_256_cases_is_closed,
         random_volumes_are_closed_whatever_they_hold,
+        unknown_samples_make_no_surface,
         a_plane_is_open_unless_it_is_capped,
         a_box_with_no_lid_comes_back_closed_under_winding;
 }

@@ -6,6 +6,7 @@ mod clouds;
 mod compare;
 mod filter;
 mod inspect;
+mod reconstruct;
 mod statistics;
 mod thickness;
 
@@ -19,7 +20,7 @@ use nearfield_core::geometry::Vec3;
 
 use crate::shapes::{Point, Shape, uniform};
 
-modules!(align, inspect, thickness, change, compare, filter, clouds, statistics);
+modules!(align, inspect, thickness, change, compare, filter, reconstruct, clouds, statistics);
 
 const MAP: Point = [500_000.0, 5_400_000.0, 300.0];
 

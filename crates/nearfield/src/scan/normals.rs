@@ -1,0 +1,130 @@
+//! The normals of a cloud's index, which by default agree across each surface.
+
+use nearfield_core::geometry::Plane;
+use nearfield_core::runtime::parallel::*;
+
+use super::Hint;
+use super::oriented::{OrientedScan, Sightings};
+use super::surfels::PART;
+use crate::base::memory::{self, within_memory};
+use crate::base::{Error, Points, Vec3, progress};
+use crate::device::Device;
+use crate::device::arrays::{ArrayError, DeviceQueries, DeviceSlice, Facing};
+use crate::index::{CloudIndex, NormalOptions, Orientation, Queries};
+
+/// The side of a point that is on no surface.
+const UP: [i8; 3] = [0, 0, 127];
+
+impl CloudIndex {
+    /// The unit normal of the least-squares plane through each query's neighbours, by PCA.
+    ///
+    /// It is NaN where they determine no plane: they are fewer than three, lie at one place or on
+    /// one line, or have no one direction in which they spread least.
+    ///
+    /// ```
+    /// use nearfield::{CloudIndex, NormalOptions, Orientation, Queries};
+    ///
+    /// let wall = CloudIndex::new(&[[2.0, 0.0, 0.0], [2.0, 1.0, 0.0], [2.0, 0.0, 1.0]])?;
+    /// let options = NormalOptions::default().orientation(Orientation::Viewpoint([0.0; 3]));
+    /// assert_eq!(wall.normals(Queries::OWN, options)?, [[-1.0, 0.0, 0.0]; 3]);
+    /// # Ok::<(), nearfield::Error>(())
+    /// ```
+    pub fn normals<'a>(
+        &self,
+        queries: impl Into<Queries<'a>>,
+        options: NormalOptions,
+    ) -> Result<Vec<[f64; 3]>, Error> {
+        let NormalOptions { k, radius, orientation } = options.check()?;
+        let sides = if orientation == Orientation::Surface { self.sides()? } else { &[] };
+        self.map_neighborhoods(queries.into(), k, radius, |near| {
+            Plane::fit(near.points).map_or([f64::NAN; 3], |plane| {
+                let own = sides.get(near.index[0] as usize).map_or(orientation, along);
+                own.turn(plane.normal, plane.tilt, near.query)
+            })
+        })
+    }
+
+    #[doc(hidden)]
+    pub fn normals_on_gpu(
+        &self,
+        queries: DeviceQueries,
+        options: NormalOptions,
+        out: DeviceSlice<f64>,
+    ) -> Result<(), ArrayError> {
+        let NormalOptions { k, radius, orientation } = options.check()?;
+        let cloud = self.on_gpu(queries.stream().gpu)?;
+        let facing = match orientation {
+            Orientation::Surface => {
+                if self.sides.get().is_none() {
+                    cloud.check_may_wait(queries.stream())?;
+                }
+                Facing::Sides(self.sides()?)
+            }
+            Orientation::Axis(axis) => Facing::Axis(Vec3::from(axis) / Vec3::from(axis).max_abs()),
+            Orientation::Viewpoint(point) => Facing::Viewpoint(point.into()),
+        };
+        let radius = radius.unwrap_or(f64::INFINITY);
+        Ok(cloud.normals(queries, self.clamped_k(k), radius, facing, out)?)
+    }
+
+    /// Turns normals that were fitted at some `points` as [`Orientation::Surface`] does.
+    pub(crate) fn turn_to_surface(
+        &self,
+        normals: &mut [[f64; 3]],
+        points: Points<'_>,
+    ) -> Result<(), Error> {
+        let sides = self.sides()?;
+        for (normal, nearest) in normals.iter_mut().zip(self.nearest(points, 1, None)?.index) {
+            if let Some(side) = sides.get(nearest as usize).filter(|_| !normal[0].is_nan()) {
+                *normal = along(side).turn((*normal).into(), 0.0, Vec3::ZERO);
+            }
+        }
+        Ok(())
+    }
+
+    /// For each point, about the normal of its surface. They are found outside the `OnceLock`, as a
+    /// child that is forked meanwhile would wait on that for ever.
+    fn sides(&self) -> Result<&[[i8; 3]], Error> {
+        if let Some(sides) = self.sides.get() {
+            return Ok(sides);
+        }
+        let sides = within_memory(|| progress::uncounted(|| self.find_sides()))?;
+        Ok(self.sides.get_or_init(|| sides))
+    }
+
+    fn find_sides(&self) -> Result<Vec<[i8; 3]>, Error> {
+        let points = self.points()?;
+        let mut copy = Vec::new();
+        if self.finite() < points.len() {
+            copy = memory::rows(self.finite(), 1)?;
+            copy.extend(points.iter().filter(|point| point.is_finite()));
+        }
+        let finite = if self.finite() < points.len() { &copy } else { points };
+        let options = self.options().device(Device::Cpu);
+        let mut sides = memory::rows(points.len(), 1)?;
+        let Some(oriented) = OrientedScan::new(finite, Sightings::default(), None, options)? else {
+            sides.resize(points.len(), UP);
+            return Ok(sides);
+        };
+        let surfels = &oriented.scan.surfels;
+        for part in points.chunks(4 * PART) {
+            progress::report()?;
+            let side = |(&point, &nearest): (&Vec3, &i64)| {
+                let is_near = |&own: &usize| {
+                    let reach = 2.0 * surfels.radii[own];
+                    !oriented.is_scrap[own]
+                        && (point - surfels.points[own]).length_sq() <= reach * reach
+                };
+                let own = usize::try_from(nearest).ok().filter(is_near);
+                own.map_or(UP, |own| Hint::towards(surfels.normals[own]).0)
+            };
+            let nearest = surfels.nearest(part)?;
+            options.pool().run(|| sides.par_extend(part.par_iter().zip(&nearest).map(side)))?;
+        }
+        Ok(sides)
+    }
+}
+
+fn along(side: &[i8; 3]) -> Orientation {
+    Orientation::Axis(side.map(f64::from))
+}
