@@ -188,8 +188,11 @@ def change(source: Source, args: argparse.Namespace) -> None:
     # py4dgeo cuts this into nine pieces. With an even number it miscounts the core point itself.
     sizes["max_distance"] = 8.9 * chosen.cylinder_radius
     for core in before, before[::10].copy():
-        our_s, ours = best(partial(nf.change, before, after, core, device="cpu", **sizes))
+        run = partial(nf.change, before, after, core, device="cpu", **sizes)
+        # py4dgeo turns all normals upwards.
+        our_s, ours = best(partial(run, axis=(0, 0, 1)))
         print(f"change at {len(core):,} core points, {sizes}: nearfield {our_s:.3f} s")
+        print(f"  with normals that agree across each surface {best(run)[0]:.3f} s")
         if "py4dgeo" in args.peers:
             their_s, (theirs, _) = best(partial(py4dgeo_m3c2, before, after, core, sizes), 9)
             agree = np.mean(np.abs(ours.distance - theirs)[np.isfinite(ours.distance)] < 1e-6)

@@ -5,6 +5,7 @@ use nearfield_core::runtime::parallel::*;
 
 use super::Hint;
 use super::oriented::{OrientedScan, Sightings};
+use super::resolution::Detail;
 use super::surfels::PART;
 use crate::base::memory::{self, within_memory};
 use crate::base::{Error, Points, Vec3, progress};
@@ -102,11 +103,15 @@ impl CloudIndex {
         let finite = if self.finite() < points.len() { &copy } else { points };
         let options = self.options().device(Device::Cpu);
         let mut sides = memory::rows(points.len(), 1)?;
-        let Some(oriented) = OrientedScan::new(finite, Sightings::default(), None, options)? else {
+        let Some(oriented) =
+            OrientedScan::new(finite, Sightings::default(), Detail::Sides, options)?
+        else {
             sides.resize(points.len(), UP);
             return Ok(sides);
         };
         let surfels = &oriented.scan.surfels;
+        // On the ground, a normal that is far from its surfel's, as among leaves, rather points up.
+        let lean = Vec3::AXES[2] * if oriented.is_ground { 0.5 } else { 0.0 };
         for part in points.chunks(4 * PART) {
             progress::report()?;
             let side = |(&point, &nearest): (&Vec3, &i64)| {
@@ -116,7 +121,7 @@ impl CloudIndex {
                         && (point - surfels.points[own]).length_sq() <= reach * reach
                 };
                 let own = usize::try_from(nearest).ok().filter(is_near);
-                own.map_or(UP, |own| Hint::towards(surfels.normals[own]).0)
+                own.map_or(UP, |own| Hint::towards(surfels.normals[own] + lean).0)
             };
             let nearest = surfels.nearest(part)?;
             options.pool().run(|| sides.par_extend(part.par_iter().zip(&nearest).map(side)))?;

@@ -5,10 +5,10 @@ use nearfield_core::runtime::parallel::*;
 use super::Hint;
 use super::multiscale::Multiscale;
 use super::orientation::{MIN_HINT_AGREEMENT, Patches};
-use super::resolution::Resolution;
+use super::resolution::{Detail, Resolution};
 use super::sheets::Sheets;
 use super::surfels::Surfels;
-use super::visibility::seen_from_behind;
+use super::visibility::{Verdict, judge};
 use crate::base::{Error, Vec3, progress};
 use crate::device::IndexOptions;
 
@@ -49,22 +49,23 @@ pub struct OrientedScan {
     pub scan: Multiscale,
     /// Whether each surfel is an outlier, or of a scrap that is too small to be a surface.
     pub is_scrap: Vec<bool>,
+    /// Whether it was found to be of open ground.
+    pub is_ground: bool,
 }
 
 impl OrientedScan {
-    /// Of finite points, in voxels of a side that suits them unless it is given. `None` if they
-    /// have no surface.
+    /// Of finite points, in voxels of about that `detail`. `None` if they have no surface.
     pub fn new(
         points: &[Vec3],
         sightings: Sightings<'_>,
-        voxel: Option<f64>,
+        detail: Detail,
         options: IndexOptions,
     ) -> Result<Option<Self>, Error> {
         if points.len() < 3 {
             return Ok(None);
         }
         let pool = options.pool();
-        let resolution = pool.run(|| Resolution::of(points, voxel))?;
+        let resolution = pool.run(|| Resolution::of(points, detail))?;
         let mut scan = Multiscale::new(points, resolution, options)?;
         let surfels = &scan.surfels;
         if surfels.len() == 0 {
@@ -76,7 +77,8 @@ impl OrientedScan {
         let hints = surfels.rows.iter().filter_map(|&row| sightings.hints.get(row as usize));
         let hints: Vec<Vec3> = hints.map(|hint| hint.direction()).collect();
         let known = follow_hints(&mut sheets, &patches, &hints, sightings.are_sure);
-        let is_turned = seen_from_behind(&scan, &sheets, known, sightings.viewpoints)?;
+        let Verdict { is_turned, is_ground, upside_down } =
+            judge(&scan, (&patches, &sheets), known, sightings.viewpoints)?;
 
         let side = |own: usize| is_turned[sheets.sheet[own] as usize];
         let decided = |own: usize| {
@@ -86,7 +88,9 @@ impl OrientedScan {
                 Some(_) => Standing::Rough,
                 None => Standing::Scrap,
             };
-            (sheets.normals[own] * if side(own) == Some(true) { -1.0 } else { 1.0 }, standing)
+            let normal = sheets.normals[own] * if side(own) == Some(true) { -1.0 } else { 1.0 };
+            let is_upside_down = normal.z < 0.0 && upside_down.contains(&patches.patch[own]);
+            (if is_upside_down { -normal } else { normal }, standing)
         };
         let mut states: Vec<_> = (0..surfels.len()).map(decided).collect();
         for round in 0..=ADOPTIONS {
@@ -99,7 +103,7 @@ impl OrientedScan {
         }
         let is_scrap = states.iter().map(|state| state.1 == Standing::Scrap).collect();
         scan.surfels.normals = states.into_iter().map(|state| state.0).collect();
-        Ok(Some(Self { resolution, scan, is_scrap }))
+        Ok(Some(Self { resolution, scan, is_scrap, is_ground }))
     }
 
     /// The surfels that are of no scrap.

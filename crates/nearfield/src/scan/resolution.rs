@@ -39,6 +39,17 @@ pub struct Resolution {
     pub wall: f64,
 }
 
+/// How fine the voxels should be, as far as noise and thin walls allow.
+#[derive(Clone, Copy)]
+pub enum Detail {
+    /// For a mesh.
+    Full,
+    /// For the sides of normals, which need a sixth as many voxels in a large cloud.
+    Sides,
+    /// Of this side.
+    Voxel(f64),
+}
+
 /// About the number of voxels for so many points.
 pub fn voxel_count(points: usize) -> f64 {
     let root = (points as f64 / FULL_DETAIL).sqrt();
@@ -46,10 +57,13 @@ pub fn voxel_count(points: usize) -> f64 {
 }
 
 impl Resolution {
-    /// Of finite points, on the current thread pool. A `voxel` that is given is the plain one, unless
-    /// it is too fine for them.
-    pub fn of(points: &[Vec3], voxel: Option<f64>) -> Self {
-        let first = voxels::cell_for(points, voxel_count(points.len()) as usize);
+    /// Of finite points, on the current thread pool.
+    pub fn of(points: &[Vec3], detail: Detail) -> Self {
+        let count = match (detail, voxel_count(points.len())) {
+            (Detail::Sides, count) => count.min(FULL_DETAIL).max(count / 6.0),
+            (_, count) => count,
+        };
+        let first = voxels::cell_for(points, count as usize);
         let mut plain_voxel = first;
         let mut found = probe(points, first);
         // A cube that is full of noise shows too little of it, so the voxels grow step by step.
@@ -70,7 +84,9 @@ impl Resolution {
         let rank = (MIN_WALL_SHARE * found.len() as f64) as usize + 2;
         let wall = walls.get(rank).copied().unwrap_or(f64::INFINITY);
         let finest = (plain_voxel / MAX_CHANGE).max(MIN_NOISES * noise);
-        let plain_voxel = voxel.map_or(plain_voxel, |voxel| voxel.max(finest));
+        if let Detail::Voxel(given) = detail {
+            plain_voxel = given.max(finest);
+        }
         let voxel = (wall / VOXELS_IN_WALL).max(finest).min(plain_voxel);
         Self { voxel, plain_voxel, noise, wall }
     }

@@ -4,9 +4,11 @@
 //! says whether a ray that leaves the scan is in the air. So is one that meets the front of a
 //! larger sheet, and a narrow gap is rather a wall than a slot.
 
+use foldhash::{HashMap, HashSet};
 use nearfield_core::backend::NO_FACE;
 
 use super::multiscale::Multiscale;
+use super::orientation::Patches;
 use super::sheets::Sheets;
 use super::{STOREYS, voxels};
 use crate::base::random::Rng;
@@ -25,6 +27,8 @@ const RAYS: usize = 12;
 pub const MIN_SHEET: usize = 12;
 /// A gap is narrow below this share of the scan's size.
 const NARROW: f64 = 0.04;
+/// The spots next to a tripod are more than this many times as dense as the rest.
+const TRIPOD_UNEVENNESS: f64 = 6.0;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 enum Scene {
@@ -64,14 +68,23 @@ impl Probe {
     }
 }
 
-/// For each sheet, whether it was seen from behind, or `None` if it is too small to tell. Those
-/// that are `known` stay so. Any of the `viewpoints` may have seen a surfel.
-pub fn seen_from_behind(
+/// What the rays have found.
+pub struct Verdict {
+    /// For each sheet, whether it was seen from behind, or `None` if it is too small to tell.
+    pub is_turned: Vec<Option<bool>>,
+    /// Whether the scan is of open ground.
+    pub is_ground: bool,
+    /// The patches that would then face down, although only the sky is above them.
+    pub upside_down: HashSet<u32>,
+}
+
+/// The sheets that are `known` stay so. Any of the `viewpoints` may have seen a surfel.
+pub fn judge(
     scan: &Multiscale,
-    sheets: &Sheets,
+    (patches, sheets): (&Patches, &Sheets),
     mut known: Vec<Option<bool>>,
     viewpoints: &[Vec3],
-) -> Result<Vec<Option<bool>>, Error> {
+) -> Result<Verdict, Error> {
     let surfels = &scan.surfels;
     let mut members = vec![Vec::new(); sheets.count];
     sheets.sheet.iter().enumerate().for_each(|(own, &sheet)| members[sheet as usize].push(own));
@@ -80,8 +93,9 @@ pub fn seen_from_behind(
     let casting = order.partition_point(|&sheet| members[sheet].len() >= MIN_SHEET).max(1);
     order.truncate(casting);
     if order.iter().all(|&sheet| known[sheet].is_some()) {
-        return Ok(known);
+        return Ok(Verdict { is_turned: known, is_ground: false, upside_down: HashSet::default() });
     }
+    let is_told = !viewpoints.is_empty() || known.iter().any(Option::is_some);
 
     let obstacles = Obstacles::new(scan, sheets)?;
     let of_sheet = |&sheet: &usize| {
@@ -136,7 +150,18 @@ pub fn seen_from_behind(
         let decisive = scores.into_iter().find(|score| score.abs() > 1.0).unwrap_or(score);
         known[sheet].get_or_insert(decisive < 0.0);
     }
-    Ok(known)
+
+    // A tripod sees the underside of a roof whose top it does not see, but an aircraft never does.
+    let is_ground = scene == Scene::Ground;
+    let mut upside_down = HashSet::default();
+    if is_ground && !is_told && unevenness(scan) < TRIPOD_UNEVENNESS {
+        let faces_down = |&own: &usize| {
+            let is_turned = known[sheets.sheet[own] as usize] == Some(true);
+            sheets.normals[own].z * if is_turned { -1.0 } else { 1.0 } < -0.3
+        };
+        upside_down = obstacles.under_the_sky((0..surfels.len()).filter(faces_down), patches)?;
+    }
+    Ok(Verdict { is_turned: known, is_ground, upside_down })
 }
 
 fn mean_of(probes: &[Probe], value: impl Fn(&Probe) -> f64) -> f64 {
@@ -166,7 +191,7 @@ fn is_room(
     let unevenness = unevenness(scan);
     encloses
         && (has_ceiling || !has_ground)
-        && (unevenness > 6.0 && (hides || has_floor)
+        && (unevenness > TRIPOD_UNEVENNESS && (hides || has_floor)
             || unevenness > 30.0 && has_ceiling
             || hides && is_storey)
 }
@@ -235,6 +260,21 @@ impl<'a> Obstacles<'a> {
             Some((self.sheets.sheet[other] as usize, is_front, found.distance[ray]))
         };
         Ok((0..rays.len()).map(hit).collect())
+    }
+
+    /// The patches in which most of some surfels see the sky.
+    fn under_the_sky(
+        &self,
+        chosen: impl Iterator<Item = usize>,
+        patches: &Patches,
+    ) -> Result<HashSet<u32>, Error> {
+        let upwards = [[0.2, 0.0, 1.0], [-0.1, 0.17, 1.0], [-0.1, -0.17, 1.0]].map(Vec3::from);
+        let rays: Vec<_> = chosen.flat_map(|own| upwards.map(|way| (own, way))).collect();
+        let mut nets = HashMap::<u32, i64>::default();
+        for ((own, _), hit) in rays.iter().zip(self.cast(&rays)?) {
+            *nets.entry(patches.patch[*own]).or_default() += if hit.is_none() { 1 } else { -1 };
+        }
+        Ok(nets.into_iter().filter(|own| own.1 > 0).map(|own| own.0).collect())
     }
 
     /// Of surfels, each with the area that it stands for.

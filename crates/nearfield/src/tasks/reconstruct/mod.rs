@@ -15,6 +15,7 @@ use crate::files::{Mesh, Unit};
 use crate::pipeline::{Input, Pipeline, outcome};
 use crate::scan::Hint;
 use crate::scan::oriented::{OrientedScan, Sightings};
+use crate::scan::resolution::Detail;
 use crate::statistics::numbers::rounded;
 use crate::tasks::declared::{Output, results};
 
@@ -158,7 +159,8 @@ fn of_declared(
             points.len()
         )))
     };
-    let oriented = OrientedScan::new(&points, sightings, options.spacing, index_options)?;
+    let detail = options.spacing.map_or(Detail::Full, Detail::Voxel);
+    let oriented = OrientedScan::new(&points, sightings, detail, index_options)?;
     let oriented = oriented.ok_or_else(no_surface)?;
     let count: f64 = oriented.surface().map(|own| oriented.scan.weights[own]).sum();
     if count < MIN_SURFACE_SHARE * points.len() as f64 {
