@@ -116,6 +116,7 @@ TASKS = {
     "inspect": 'nf.inspect(scan, mesh, 0.1).verdict == "passed"',
     "sides": "nf.distance(np.tile(scan, (9, 1)), mesh, tolerance=0.1).statistics.count > 0",
     "compare": "nf.compare(mesh, mesh, samples=300_000).chamfer < 1e-9",
+    "reconstruct": "len(nf.reconstruct(scan).faces) > 0",
     "thickness": "nf.thickness(mesh, samples=300_000).statistics.min > 1",
 }
 

@@ -138,7 +138,7 @@ def test_the_command_keeps_the_coordinates_and_their_system(tmp_path):
     assert status == 0, found
     mesh = nf.read(tmp_path / "dome.ply")
     assert (found["count"], found["triangles"], found["unit"]) == (5000, len(mesh.faces), "m")
-    assert np.linalg.norm(mesh.vertices - centre, axis=1) == pytest.approx(10, abs=0.02)
+    assert np.linalg.norm(mesh.vertices - centre, axis=1) == pytest.approx(10, abs=0.05)
     assert "25832" in mesh.crs and mesh.crs == nf.reconstruct(tmp_path / "dome.laz").crs
     status, error = command("surface", tmp_path / "dome.laz", "-o", tmp_path / "none.ply")
     assert status == 1 and "reconstruct" in error

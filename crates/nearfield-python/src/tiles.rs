@@ -24,11 +24,12 @@ impl TileList {
     }
 }
 
-/// What `work` returns, and the path and the message of each tile that it has left out.
+/// The path and the message of each tile that was left out.
+type Failures = Vec<(OsString, String)>;
+
+/// What `work` returns, and the tiles that it has left out.
 #[pyfunction]
-fn skipping_failed_tiles(
-    work: Bound<'_, PyAny>,
-) -> PyResult<(Bound<'_, PyAny>, Vec<(OsString, String)>)> {
+fn skipping_failed_tiles(work: Bound<'_, PyAny>) -> PyResult<(Bound<'_, PyAny>, Failures)> {
     let (done, failed) = Tiles::skipping_failed(|| work.call0());
     Ok((done?, failed.into_iter().map(|tile| (tile.path.into(), tile.error.to_string())).collect()))
 }

@@ -51,13 +51,16 @@ impl Reconstruct {
 
         let mut report = Report::default();
         report.line("points", count(done.count));
-        report.some("ignored", done.ignored, "that lie on no surface");
+        report.some("ignored", done.ignored, "that are duplicates or on no surface");
         report.skipped(done.skipped);
         report.other_classes(done.other_classes);
         report.line("noise", done.noise);
         report.line("spacing", done.spacing);
         report.line("vertices", count(done.vertices));
         report.line("triangles", count(done.triangles));
+        if let Some(scene) = done.scene {
+            report.line("taken for", format!("{scene}; --viewpoint or --flip turns the faces"));
+        }
         report.unit(done.unit);
         report.line("device", done.device);
         report.line("output", job.output.display());

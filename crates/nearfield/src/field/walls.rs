@@ -25,11 +25,14 @@ const BUDGETS: [(f64, f64); 2] = [(0.001, 2e6), (MAX_LOST_SHARE, 16e6)];
 const MAX_LOST_SHARE: f64 = 0.01;
 /// The most samples in the box, whose signs then take 0.8 GB.
 const MAX_SAMPLES: f64 = 4e9;
+/// The places that are tried away from an edge, in widths of the solid where a ray cut across it.
+const STEPS_OUT: [f64; 10] = [0.25, 0.5, 1.0, 2.0, 4.0, 8.0, 16.0, 32.0, 128.0, 512.0];
 
-/// Some area of a mesh, and the coarsest spacing that keeps its wall.
+/// Some area of a mesh, and the coarsest spacings that keep its wall and the gap in front of it.
 struct Wall {
     area: f64,
     spacing: f64,
+    gap: f64,
 }
 
 impl Sampler {
@@ -69,8 +72,18 @@ impl Sampler {
             let kept = losing(share).find(|&spacing| spacing >= finest(cells))?;
             Some((MARGIN * kept).max(finest(cells)))
         };
-        let spacing =
-            BUDGETS.into_iter().filter_map(within_budget).fold(usual.spacing[0], f64::min);
+        // Gaps get the smaller budget alone, as closing those of an assembly is often the purpose.
+        let (_, cells) = BUDGETS[0];
+        let mut gaps: Vec<&Wall> = walls.iter().filter(|own| own.gap >= finest(cells)).collect();
+        gaps.sort_unstable_by(|a, b| b.gap.total_cmp(&a.gap));
+        let mut spare = MAX_LOST_SHARE * area;
+        let narrowest = gaps.iter().rfind(|own| {
+            spare -= own.area;
+            spare < 0.0
+        });
+        let for_gaps = narrowest.map(|own| (MARGIN * own.gap).max(finest(cells)));
+        let wanted = BUDGETS.into_iter().filter_map(within_budget).chain(for_gaps);
+        let spacing = wanted.fold(usual.spacing[0], f64::min);
         let along = |spacing: f64| (size.max_abs() / spacing).ceil() as usize + 1;
         let lost = shares.clone().take_while(|own| own.1 < spacing).last().map_or(0.0, |own| own.0);
         let describe = |share: f64| {
@@ -93,7 +106,15 @@ impl Sampler {
             true => Resolution::Longest(along(spacing)).over(region)?,
             false => usual,
         };
-        Ok((layout, (lost > BUDGETS[0].0).then(|| describe(BUDGETS[0].0))))
+        let closed =
+            walls.iter().filter(|own| own.gap < spacing).map(|own| own.area).sum::<f64>() / area;
+        let warning = (lost > BUDGETS[0].0).then(|| describe(BUDGETS[0].0)).or_else(|| {
+            (closed > MAX_LOST_SHARE).then(|| {
+                let (share, along) = (rounded(100.0 * closed, 2), along(spacing));
+                format!("{share}% of the area is of gaps that a resolution of {along} closes")
+            })
+        });
+        Ok((layout, warning))
     }
 
     /// A ray finds the face behind a place, and the field says whether a wall lies between them.
@@ -122,32 +143,46 @@ impl Sampler {
 
         // A level offsets a distance, and a winding number not.
         let offset = if self.field().rises_inwards() { 0.0 } else { level.value };
-        let span = |ray: usize| {
-            let is_opposed = mesh.triangles.get(hits.face[ray] as usize).is_some_and(|face| {
-                face.normal.unit_or_zero().dot(ways[ray]).abs() > -OPPOSED_COSINE
-            });
+        // Each ray, how far it runs, and the way out of the edge if it only cuts across one.
+        let mut spans = Vec::new();
+        for (ray, &way) in ways.iter().enumerate() {
             // A face by itself is a wall at a positive level, if its distance has no sign.
-            [if is_opposed { hits.distance[ray] + lift } else { 0.0 }, 0.0].map(|end| (ray, end))
-        };
-        let mut spans: Vec<(usize, f64)> = (0..ways.len()).flat_map(span).collect();
-        spans.retain(|span| span.1 + 2.0 * offset > 0.0);
-        let across = |&(ray, end): &(usize, f64)| {
-            let beyond = 0.55 * (end + 2.0 * offset);
-            [-beyond, 0.0, beyond].map(|step| places[ray] + ways[ray] * (0.5 * end + step))
-        };
-        let points: Vec<Vec3> = spans.iter().flat_map(across).collect();
-        let values = self.evaluate(Vec3::as_rows(&points).into())?;
-
-        let mut spacings = vec![f64::INFINITY; ways.len() / 2];
-        for (&(ray, end), values) in spans.iter().zip(values.as_chunks::<3>().0) {
-            if values.map(|value| level.is_inside(value)) == [false, true, false] {
-                // No diagonal of a cell's face may reach across the wall.
-                let [x, y, z] = ways[ray].to_array().map(f64::abs);
-                let spacing = (end + 2.0 * offset) / (x + y + z - x.min(y).min(z));
-                spacings[ray / 2] = spacings[ray / 2].min(spacing);
+            spans.push((ray, 0.0, Vec3::ZERO));
+            let Some(face) = mesh.triangles.get(hits.face[ray] as usize) else { continue };
+            let far = face.normal.unit_or_zero() * face.normal.dot(way).signum();
+            let out = if far.dot(way) > -OPPOSED_COSINE { Vec3::ZERO } else { way - far };
+            if out == Vec3::ZERO || !self.field().rises_inwards() {
+                spans.push((ray, hits.distance[ray] + lift, out.unit_or_zero()));
             }
         }
-        Ok(spacings.into_iter().map(|spacing| Wall { area, spacing }).collect())
+        let mut spacings = vec![[f64::INFINITY; 2]; ways.len() / 2];
+        for (kind, is_solid) in [true, false].into_iter().enumerate() {
+            let growth = if is_solid { 2.0 * offset } else { -2.0 * offset };
+            let spans: Vec<_> = spans.iter().filter(|span| span.1 + growth > 0.0).collect();
+            let around = |&&(ray, end, out): &&(usize, f64, Vec3)| {
+                let (middle, width) = (places[ray] + ways[ray] * (0.5 * end), end + growth);
+                let across = [-0.55, 0.0, 0.55].map(|step| middle + ways[ray] * (step * width));
+                across.into_iter().chain(STEPS_OUT.map(|step| middle + out * (step * width)))
+            };
+            let points: Vec<Vec3> = spans.iter().flat_map(around).collect();
+            let values = self.evaluate(Vec3::as_rows(&points).into())?;
+            for (&&(ray, end, out), values) in spans.iter().zip(values.chunks(3 + STEPS_OUT.len()))
+            {
+                let is_within = |value: &&f64| level.is_inside(**value) == is_solid;
+                if !values[..3].iter().map(|value| is_within(&value)).eq([false, true, false]) {
+                    continue;
+                }
+                // Away from an edge the solid widens, and a strut with three sides does not.
+                let depths =
+                    values[3..].iter().take_while(is_within).map(|at| (at - level.value).abs());
+                let widest = if out == Vec3::ZERO { 0.0 } else { 2.0 * depths.fold(0.0, f64::max) };
+                // No diagonal of a cell's face may reach across a wall, and no rod pass between samples.
+                let [x, y, z] = ways[ray].to_array().map(f64::abs);
+                let spacing = widest.max(end + growth) / (x + y + z - x.min(y).min(z)).max(1.25);
+                spacings[ray / 2][kind] = spacings[ray / 2][kind].min(spacing);
+            }
+        }
+        Ok(spacings.into_iter().map(|[spacing, gap]| Wall { area, spacing, gap }).collect())
     }
 }
 

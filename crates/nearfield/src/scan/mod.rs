@@ -5,14 +5,17 @@
 //! that are too large to be of the model, and [`sight`] the space that a scanner saw through.
 //!
 //! With no model, [`oriented`] finds the side that was seen: [`resolution`] sizes the voxels of
-//! [`multiscale`] surfels, [`sheets`] joins them, and [`visibility`] turns each sheet to the air.
+//! [`multiscale`] surfels, [`sheets`] joins them, and [`visibility`] turns each sheet to the air of the
+//! [`scene`].
 
+pub mod distinct;
 pub mod multiscale;
-mod normals;
+pub mod normals;
 pub mod orientation;
 pub mod oriented;
 pub mod resolution;
 pub mod sample;
+pub mod scene;
 mod sheets;
 pub mod sides;
 pub mod sight;
@@ -22,9 +25,6 @@ mod visibility;
 pub mod voxels;
 
 use crate::base::Vec3;
-
-/// The heights of rooms, in metres and in millimetres.
-pub const STOREYS: [std::ops::Range<f64>; 2] = [2.0..8.0, 2e3..8e3];
 
 /// The side from which a point was seen, by its file's normal or its scanner. Zero if unknown.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]

@@ -28,6 +28,8 @@ const MIN_SURFACE_SHARE: f64 = 0.4;
 const MIN_MUTUAL: usize = 5;
 /// With so many neighbours that are within a volume of points, a surfel is only on its edge.
 const MAX_INNER: usize = 4;
+/// What the neighbours of a part, and the rays that orient the surfels, take at most.
+pub const FIXED_BYTES: u128 = 48 << 20;
 
 pub struct Multiscale {
     pub surfels: Surfels,
@@ -35,6 +37,8 @@ pub struct Multiscale {
     pub weights: Vec<f64>,
     /// How far its neighbours lie off its plane.
     pub reliefs: Vec<f64>,
+    /// The share of the surfels that are only the edge of a volume of points.
+    pub backed_share: f64,
 }
 
 /// A voxel's neighbourhood. The radius is zero until it has one.
@@ -102,7 +106,11 @@ impl Multiscale {
         })?;
         let len = voxels.len();
         let advice = "choose a larger spacing, or thin the scan";
-        memory::admit(len as u128 * 2 * SURFEL_BYTES, format_args!("{len} normals"), advice)?;
+        memory::admit(
+            FIXED_BYTES + len as u128 * 3 * SURFEL_BYTES,
+            format_args!("{len} normals"),
+            advice,
+        )?;
         let mut points: Vec<Vec3> = voxels.iter().map(|voxel| voxel.mean).collect();
         let mut weights: Vec<f64> = voxels.iter().map(|voxel| voxel.count).collect();
 
@@ -110,6 +118,7 @@ impl Multiscale {
         // The voxel that stands for each, once it has been merged into a larger one.
         let mut heirs: Vec<u32> = (0..len as u32).collect();
         let (mut pending, mut fitted) = (heirs.clone(), Vec::new());
+        let all = CloudIndex::with_options(Vec3::as_rows(&points), options)?;
         for level in 0..LEVELS {
             if level > 0 {
                 let side = voxel * f64::from(1 << level);
@@ -126,7 +135,12 @@ impl Multiscale {
                 fitted = voxels::thin(&points, fitted.into_iter(), side);
             }
             let members = [&pending[..], &fitted].concat();
-            fit_first((&points, &weights), &members, pending.len(), noise, options, &mut fits)?;
+            let places: Vec<Vec3> = members.iter().map(|&own| points[own as usize]).collect();
+            let coarse =
+                (level > 0).then(|| CloudIndex::with_options(Vec3::as_rows(&places), options));
+            let coarse = coarse.transpose()?;
+            let index = coarse.as_ref().unwrap_or(&all);
+            fit_first(index, (&places, &members), pending.len(), &weights, noise, &mut fits)?;
             let is_unfit = |&own: &u32| match &fits[own as usize] {
                 fit if level > NOISE_LEVELS => !fit.is_planar,
                 fit => !fit.is_surface && level < NOISE_LEVELS && !fit.is_among_surfaces(&fits),
@@ -174,21 +188,21 @@ impl Multiscale {
             max_step: 0.5 * resolution.wall,
         };
         let weights = kept.iter().map(|&own| weights[own]).collect();
-        Ok(Self { surfels, weights, reliefs: fits.map(|fit| fit.relief).collect() })
+        let backed_share = backed_share(&surfels, &all)?;
+        Ok(Self { surfels, backed_share, weights, reliefs: fits.map(|fit| fit.relief).collect() })
     }
 }
 
-/// Fits the first `count` of some `members` of the points to their neighbours among those.
+/// Fits the first `count` of an index's `places`, which are those of some `members` of the voxels.
 fn fit_first(
-    (points, weights): (&[Vec3], &[f64]),
-    members: &[u32],
+    index: &CloudIndex,
+    (places, members): (&[Vec3], &[u32]),
     count: usize,
+    weights: &[f64],
     noise: f64,
-    options: IndexOptions,
     fits: &mut [Fit],
 ) -> Result<(), Error> {
-    let places: Vec<Vec3> = members.iter().map(|&own| points[own as usize]).collect();
-    let index = CloudIndex::with_options(Vec3::as_rows(&places), options)?;
+    let options = index.options();
     for first in (0..count).step_by(PART) {
         progress::report()?;
         let rows = first..count.min(first + PART);
@@ -233,4 +247,21 @@ fn is_on_surface(
         && (inner < MAX_INNER || fits[own].relief < 0.3 * fits[own].radius)
         && count >= if fits[own].is_planar { 2 } else { MIN_MUTUAL }
         && surfaces as f64 >= MIN_SURFACE_SHARE * count as f64
+}
+
+/// Behind a surface there is at most the other side of its wall, and then empty space.
+fn backed_share(surfels: &Surfels, voxels: &CloudIndex) -> Result<f64, Error> {
+    const DEPTHS: [f64; 6] = [0.8, 1.4, 2.0, -0.8, -1.4, -2.0];
+    let chosen: Vec<usize> = (0..surfels.len()).step_by(surfels.len() / 400 + 1).collect();
+    let around = |&own: &usize| {
+        DEPTHS
+            .map(|depth| surfels.points[own] + surfels.normals[own] * (depth * surfels.radii[own]))
+    };
+    let places: Vec<Vec3> = chosen.iter().flat_map(around).collect();
+    let gaps = voxels.nearest(Vec3::as_rows(&places), 1, None)?.distance;
+    let is_backed = |&(&own, gaps): &(&usize, &[f64])| {
+        gaps.chunks(3).any(|side| side.iter().all(|&gap| gap < 0.6 * surfels.radii[own]))
+    };
+    let backed = chosen.iter().zip(gaps.chunks(DEPTHS.len())).filter(is_backed).count();
+    Ok(backed as f64 / chosen.len().max(1) as f64)
 }

@@ -4,8 +4,10 @@ use nearfield_core::geometry::Plane;
 use nearfield_core::runtime::parallel::*;
 
 use super::Hint;
+use super::distinct::keep_distinct;
 use super::oriented::{OrientedScan, Sightings};
 use super::resolution::Detail;
+use super::scene::{Scale, Scene};
 use super::surfels::PART;
 use crate::base::memory::{self, within_memory};
 use crate::base::{Error, Points, Vec3, progress};
@@ -68,21 +70,6 @@ impl CloudIndex {
         Ok(cloud.normals(queries, self.clamped_k(k), radius, facing, out)?)
     }
 
-    /// Turns normals that were fitted at some `points` as [`Orientation::Surface`] does.
-    pub(crate) fn turn_to_surface(
-        &self,
-        normals: &mut [[f64; 3]],
-        points: Points<'_>,
-    ) -> Result<(), Error> {
-        let sides = self.sides()?;
-        for (normal, nearest) in normals.iter_mut().zip(self.nearest(points, 1, None)?.index) {
-            if let Some(side) = sides.get(nearest as usize).filter(|_| !normal[0].is_nan()) {
-                *normal = along(side).turn((*normal).into(), 0.0, Vec3::ZERO);
-            }
-        }
-        Ok(())
-    }
-
     /// For each point, about the normal of its surface. They are found outside the `OnceLock`, as a
     /// child that is forked meanwhile would wait on that for ever.
     fn sides(&self) -> Result<&[[i8; 3]], Error> {
@@ -94,39 +81,53 @@ impl CloudIndex {
     }
 
     fn find_sides(&self) -> Result<Vec<[i8; 3]>, Error> {
-        let points = self.points()?;
-        let mut copy = Vec::new();
-        if self.finite() < points.len() {
-            copy = memory::rows(self.finite(), 1)?;
-            copy.extend(points.iter().filter(|point| point.is_finite()));
-        }
-        let finite = if self.finite() < points.len() { &copy } else { points };
-        let options = self.options().device(Device::Cpu);
-        let mut sides = memory::rows(points.len(), 1)?;
-        let Some(oriented) =
-            OrientedScan::new(finite, Sightings::default(), Detail::Sides, options)?
-        else {
-            sides.resize(points.len(), UP);
-            return Ok(sides);
-        };
-        let surfels = &oriented.scan.surfels;
-        // On the ground, a normal that is far from its surfel's, as among leaves, rather points up.
-        let lean = Vec3::AXES[2] * if oriented.is_ground { 0.5 } else { 0.0 };
-        for part in points.chunks(4 * PART) {
+        let found = SurfaceSides::new(self, Scale::Unknown)?;
+        let mut sides = memory::rows(self.len(), 1)?;
+        for part in self.points()?.chunks(4 * PART) {
             progress::report()?;
-            let side = |(&point, &nearest): (&Vec3, &i64)| {
-                let is_near = |&own: &usize| {
-                    let reach = 2.0 * surfels.radii[own];
-                    !oriented.is_scrap[own]
-                        && (point - surfels.points[own]).length_sq() <= reach * reach
-                };
-                let own = usize::try_from(nearest).ok().filter(is_near);
-                own.map_or(UP, |own| Hint::towards(surfels.normals[own] + lean).0)
-            };
-            let nearest = surfels.nearest(part)?;
-            options.pool().run(|| sides.par_extend(part.par_iter().zip(&nearest).map(side)))?;
+            sides.extend(found.at(Vec3::as_rows(part).into())?);
         }
         Ok(sides)
+    }
+}
+
+/// The sides of a cloud's surfaces, as [`Orientation::Surface`] has them.
+pub struct SurfaceSides(Option<OrientedScan>);
+
+impl SurfaceSides {
+    pub fn new(cloud: &CloudIndex, scale: Scale) -> Result<Self, Error> {
+        let options = cloud.options().device(Device::Cpu);
+        let mut points = memory::rows(cloud.finite(), 1)?;
+        points.extend(cloud.points()?.iter().filter(|point| point.is_finite()));
+        keep_distinct(&mut points, options.pool())?;
+        let sightings = Sightings { scale, ..Sightings::default() };
+        Ok(Self(OrientedScan::new(&points, sightings, Detail::Sides, options)?))
+    }
+
+    /// For each point, about the normal of the surface there.
+    fn at(&self, points: Points<'_>) -> Result<Vec<[i8; 3]>, Error> {
+        let Some(oriented) = &self.0 else { return Ok(vec![UP; points.len()]) };
+        let surfels = &oriented.scan.surfels;
+        // On the ground, a normal that is far from its surfel's, as among leaves, rather points up.
+        let lean = Vec3::AXES[2] * if oriented.scene == Some(Scene::Ground) { 0.5 } else { 0.0 };
+        let side = |(&nearest, &distance): (&i64, &f64)| {
+            let is_near =
+                |&own: &usize| !oriented.is_scrap[own] && distance <= 2.0 * surfels.radii[own];
+            let own = usize::try_from(nearest).ok().filter(is_near);
+            own.map_or(UP, |own| Hint::towards(surfels.normals[own] + lean).0)
+        };
+        let found = surfels.index.nearest(points, 1, None)?;
+        let rows = found.index.par_iter().zip(&found.distance);
+        Ok(surfels.index.options().pool().run(|| rows.map(side).collect())?)
+    }
+
+    /// Turns the normals that were fitted at some points.
+    pub fn turn(&self, normals: &mut [[f64; 3]], points: Points<'_>) -> Result<(), Error> {
+        let pairs = normals.iter_mut().zip(self.at(points)?);
+        for (normal, side) in pairs.filter(|pair| !pair.0[0].is_nan()) {
+            *normal = along(&side).turn((*normal).into(), 0.0, Vec3::ZERO);
+        }
+        Ok(())
     }
 }
 

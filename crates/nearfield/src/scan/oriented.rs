@@ -3,13 +3,14 @@
 use nearfield_core::runtime::parallel::*;
 
 use super::Hint;
-use super::multiscale::Multiscale;
+use super::multiscale::{FIXED_BYTES, Multiscale};
 use super::orientation::{MIN_HINT_AGREEMENT, Patches};
 use super::resolution::{Detail, Resolution};
+use super::scene::{Scale, Scene};
 use super::sheets::Sheets;
 use super::surfels::Surfels;
 use super::visibility::{Verdict, judge};
-use crate::base::{Error, Vec3, progress};
+use crate::base::{Error, Vec3, memory, progress};
 use crate::device::IndexOptions;
 
 /// A hint that is nearer to a surfel's plane than this cosine says nothing.
@@ -41,6 +42,7 @@ pub struct Sightings<'a> {
     pub are_sure: bool,
     /// Scanners of which it is not known what each saw.
     pub viewpoints: &'a [Vec3],
+    pub scale: Scale,
 }
 
 pub struct OrientedScan {
@@ -49,12 +51,12 @@ pub struct OrientedScan {
     pub scan: Multiscale,
     /// Whether each surfel is an outlier, or of a scrap that is too small to be a surface.
     pub is_scrap: Vec<bool>,
-    /// Whether it was found to be of open ground.
-    pub is_ground: bool,
+    /// What it was taken for, if no scanner and no normal told its side.
+    pub scene: Option<Scene>,
 }
 
 impl OrientedScan {
-    /// Of finite points, in voxels of about that `detail`. `None` if they have no surface.
+    /// Of distinct, finite points, in voxels of about that `detail`. `None` if they have no surface.
     pub fn new(
         points: &[Vec3],
         sightings: Sightings<'_>,
@@ -64,7 +66,12 @@ impl OrientedScan {
         if points.len() < 3 {
             return Ok(None);
         }
-        let pool = options.pool();
+        let (pool, len) = (options.pool(), points.len());
+        memory::admit(
+            FIXED_BYTES + 48 * len as u128,
+            format_args!("the sides of {len} points"),
+            "thin them",
+        )?;
         let resolution = pool.run(|| Resolution::of(points, detail))?;
         let mut scan = Multiscale::new(points, resolution, options)?;
         let surfels = &scan.surfels;
@@ -77,8 +84,8 @@ impl OrientedScan {
         let hints = surfels.rows.iter().filter_map(|&row| sightings.hints.get(row as usize));
         let hints: Vec<Vec3> = hints.map(|hint| hint.direction()).collect();
         let known = follow_hints(&mut sheets, &patches, &hints, sightings.are_sure);
-        let Verdict { is_turned, is_ground, upside_down } =
-            judge(&scan, (&patches, &sheets), known, sightings.viewpoints)?;
+        let Verdict { is_turned, scene, upside_down } =
+            judge(&scan, (&patches, &sheets), known, sightings)?;
 
         let side = |own: usize| is_turned[sheets.sheet[own] as usize];
         let decided = |own: usize| {
@@ -103,7 +110,7 @@ impl OrientedScan {
         }
         let is_scrap = states.iter().map(|state| state.1 == Standing::Scrap).collect();
         scan.surfels.normals = states.into_iter().map(|state| state.0).collect();
-        Ok(Some(Self { resolution, scan, is_scrap, is_ground }))
+        Ok(Some(Self { resolution, scan, is_scrap, scene }))
     }
 
     /// The surfels that are of no scrap.

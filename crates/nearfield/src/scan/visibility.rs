@@ -9,10 +9,12 @@ use nearfield_core::backend::NO_FACE;
 
 use super::multiscale::Multiscale;
 use super::orientation::Patches;
+use super::oriented::Sightings;
+use super::scene::{Scene, is_from_a_tripod};
 use super::sheets::Sheets;
-use super::{STOREYS, voxels};
+use super::voxels;
 use crate::base::random::Rng;
-use crate::base::{Bounds, Error, Vec3};
+use crate::base::{Bounds, Error, Vec3, median};
 use crate::device::Device;
 use crate::index::MeshIndex;
 
@@ -27,21 +29,16 @@ const RAYS: usize = 12;
 pub const MIN_SHEET: usize = 12;
 /// A gap is narrow below this share of the scan's size.
 const NARROW: f64 = 0.04;
-/// The spots next to a tripod are more than this many times as dense as the rest.
-const TRIPOD_UNEVENNESS: f64 = 6.0;
-
-#[derive(Clone, Copy, Debug, PartialEq)]
-enum Scene {
-    Object,
-    Room,
-    Ground,
-}
 
 /// What a ray meets: the sheet, whether it is that sheet's front, and how far off.
 type Hit = Option<(usize, bool, f64)>;
 
-struct Probe {
+/// A surfel that casts rays.
+pub struct Probe {
     surfel: usize,
+    pub normal: Vec3,
+    /// Its [`wall_vote`].
+    pub wall: f64,
     /// The area that it stands for.
     area: f64,
     /// Along its normal and against it: each ray's direction and hit.
@@ -52,39 +49,39 @@ struct Probe {
 
 impl Probe {
     /// The share of each side's rays that leave the scan.
-    fn escapes(&self) -> [f64; 2] {
+    pub fn escapes(&self) -> [f64; 2] {
         let share = |rays: &Vec<(Vec3, Hit)>| rays.iter().filter(|ray| ray.1.is_none()).count();
         self.sides.each_ref().map(|rays| share(rays) as f64 / RAYS as f64)
     }
+}
 
-    /// 1 if a narrow gap lies behind it and none in front, and -1 the other way round.
-    fn wall(&self, narrow: f64) -> f64 {
-        let [front, back] = self.sides.each_ref().map(|rays| {
-            let lengths = rays.iter().map(|ray| ray.1.map_or(f64::INFINITY, |hit| hit.2));
-            crate::base::median(lengths).unwrap_or(f64::INFINITY)
-        });
-        f64::from(back < narrow && front > 4.0 * back)
-            - f64::from(front < narrow && back > 4.0 * front)
-    }
+/// 1 if a narrow gap lies behind a probe and none in front, and -1 the other way round.
+fn wall_vote(sides: &[Vec<(Vec3, Hit)>; 2], narrow: f64) -> f64 {
+    let [front, back] = sides.each_ref().map(|rays| {
+        let lengths = rays.iter().map(|ray| ray.1.map_or(f64::INFINITY, |hit| hit.2));
+        median(lengths).unwrap_or(f64::INFINITY)
+    });
+    f64::from(back < narrow && front > 4.0 * back) - f64::from(front < narrow && back > 4.0 * front)
 }
 
 /// What the rays have found.
 pub struct Verdict {
     /// For each sheet, whether it was seen from behind, or `None` if it is too small to tell.
     pub is_turned: Vec<Option<bool>>,
-    /// Whether the scan is of open ground.
-    pub is_ground: bool,
+    /// `None` if the sides were all known.
+    pub scene: Option<Scene>,
     /// The patches that would then face down, although only the sky is above them.
     pub upside_down: HashSet<u32>,
 }
 
-/// The sheets that are `known` stay so. Any of the `viewpoints` may have seen a surfel.
+/// The sheets that are `known` stay so.
 pub fn judge(
     scan: &Multiscale,
     (patches, sheets): (&Patches, &Sheets),
     mut known: Vec<Option<bool>>,
-    viewpoints: &[Vec3],
+    sightings: Sightings<'_>,
 ) -> Result<Verdict, Error> {
+    let viewpoints = sightings.viewpoints;
     let surfels = &scan.surfels;
     let mut members = vec![Vec::new(); sheets.count];
     sheets.sheet.iter().enumerate().for_each(|(own, &sheet)| members[sheet as usize].push(own));
@@ -93,7 +90,7 @@ pub fn judge(
     let casting = order.partition_point(|&sheet| members[sheet].len() >= MIN_SHEET).max(1);
     order.truncate(casting);
     if order.iter().all(|&sheet| known[sheet].is_some()) {
-        return Ok(Verdict { is_turned: known, is_ground: false, upside_down: HashSet::default() });
+        return Ok(Verdict { is_turned: known, scene: None, upside_down: HashSet::default() });
     }
     let is_told = !viewpoints.is_empty() || known.iter().any(Option::is_some);
 
@@ -104,9 +101,10 @@ pub fn judge(
         let times = members[sheet].len() as f64 / chosen.len() as f64;
         chosen.into_iter().map(move |own| (own, times * surfels.area(own)))
     };
-    let probes = obstacles.probes(order.iter().flat_map(of_sheet).collect(), viewpoints)?;
-    let places: Vec<Vec3> = probes.iter().map(|probe| surfels.points[probe.surfel]).collect();
+    let chosen: Vec<(usize, f64)> = order.iter().flat_map(of_sheet).collect();
+    let places: Vec<Vec3> = chosen.iter().map(|own| surfels.points[own.0]).collect();
     let size = Bounds::trimmed(&places, 0.01).size();
+    let probes = obstacles.probes(chosen, NARROW * size.length(), viewpoints)?;
     let mean_normal = |sheet: usize| {
         let add = |(sum, area): (Vec3, f64), &own: &usize| {
             (sum + sheets.normals[own] * surfels.area(own), area + surfels.area(own))
@@ -114,17 +112,7 @@ pub fn judge(
         let (sum, area) = members[sheet].iter().fold((Vec3::ZERO, 0.0), add);
         sum / area
     };
-    let is_open_ground = |probe: &Probe| {
-        let (z, [front, back]) = (sheets.normals[probe.surfel].z, probe.escapes());
-        let [above, below] = if z > 0.0 { [front, back] } else { [back, front] };
-        f64::from(z.abs() > 0.7 && below > 0.9 && above > 0.3)
-    };
-    let has_ground = mean_of(&probes, is_open_ground) > 0.05;
-    let scene = match is_room(scan, sheets, &probes, size.z, has_ground) {
-        true => Scene::Room,
-        false if mean_normal(order[0]).z.abs() > 0.2 || has_ground => Scene::Ground,
-        false => Scene::Object,
-    };
+    let scene = Scene::of(scan, &probes, size, mean_normal(order[0]).z, sightings.scale);
 
     for own in probes.chunk_by(|a, b| sheets.sheet[a.surfel] == sheets.sheet[b.surfel]) {
         let sheet = sheets.sheet[own[0].surfel] as usize;
@@ -139,9 +127,7 @@ pub fn judge(
         let vote = |probe: &Probe| {
             let [front, back] =
                 probe.sides.each_ref().map(|rays| rays.iter().map(is_air).sum::<f64>());
-            (front - back) / RAYS as f64
-                + 2.0 * probe.wall(NARROW * size.length())
-                + 20.0 * probe.seen
+            (front - back) / RAYS as f64 + 2.0 * probe.wall + 20.0 * probe.seen
         };
         let mean = mean_normal(sheet);
         let score = mean_of(own, vote) + if scene == Scene::Room { 0.0 } else { mean.z };
@@ -152,60 +138,21 @@ pub fn judge(
     }
 
     // A tripod sees the underside of a roof whose top it does not see, but an aircraft never does.
-    let is_ground = scene == Scene::Ground;
     let mut upside_down = HashSet::default();
-    if is_ground && !is_told && unevenness(scan) < TRIPOD_UNEVENNESS {
+    if scene == Scene::Ground && !is_told && !is_from_a_tripod(scan) {
         let faces_down = |&own: &usize| {
             let is_turned = known[sheets.sheet[own] as usize] == Some(true);
             sheets.normals[own].z * if is_turned { -1.0 } else { 1.0 } < -0.3
         };
         upside_down = obstacles.under_the_sky((0..surfels.len()).filter(faces_down), patches)?;
     }
-    Ok(Verdict { is_turned: known, is_ground, upside_down })
+    Ok(Verdict { is_turned: known, scene: (!is_told).then_some(scene), upside_down })
 }
 
-fn mean_of(probes: &[Probe], value: impl Fn(&Probe) -> f64) -> f64 {
+/// By area.
+pub fn mean_of(probes: &[Probe], value: impl Fn(&Probe) -> f64) -> f64 {
     let area: f64 = probes.iter().map(|probe| probe.area).sum();
     probes.iter().map(|probe| probe.area * value(probe)).sum::<f64>() / area
-}
-
-/// A room and a solid may have one shape. A room is told by two of these: it has surfaces that
-/// cannot be seen from outside, the dense spots of a scanner on a tripod, or a level floor.
-fn is_room(
-    scan: &Multiscale,
-    sheets: &Sheets,
-    probes: &[Probe],
-    height: f64,
-    has_ground: bool,
-) -> bool {
-    let share = |test: &dyn Fn([f64; 2], f64) -> bool| {
-        mean_of(probes, |probe| test(probe.escapes(), sheets.normals[probe.surfel].z).into())
-    };
-    let encloses = share(&|[front, back], _| front.min(back) < 0.4) > 0.6;
-    let hides = share(&|[front, back], _| front.max(back) < 0.2) > 0.02;
-    // A level face with the scan on one side of it, and nothing on the other.
-    let bounds_it =
-        |up: f64| share(&|[front, back], z| z.abs() > 0.97 && (back - front) * z * up > 0.5) > 0.04;
-    let (has_floor, has_ceiling) = (bounds_it(1.0), bounds_it(-1.0));
-    let is_storey = has_floor && has_ceiling && STOREYS.iter().any(|own| own.contains(&height));
-    let unevenness = unevenness(scan);
-    encloses
-        && (has_ceiling || !has_ground)
-        && (unevenness > TRIPOD_UNEVENNESS && (hides || has_floor)
-            || unevenness > 30.0 && has_ceiling
-            || hides && is_storey)
-}
-
-/// The density of the densest spots, over the usual one.
-fn unevenness(Multiscale { surfels, weights, .. }: &Multiscale) -> f64 {
-    let density = |own: usize| {
-        let near = surfels.neighbors[own].iter().map(|&other| weights[other as usize]);
-        near.sum::<f64>() / surfels.area(own)
-    };
-    let step = surfels.len().div_ceil(20_000);
-    let mut densities: Vec<f64> = (0..surfels.len()).step_by(step).map(density).collect();
-    densities.sort_unstable_by(f64::total_cmp);
-    densities[densities.len() * 995 / 1000] / densities[densities.len() / 2]
 }
 
 /// Some surfels as triangles, which together cover the scan.
@@ -278,7 +225,12 @@ impl<'a> Obstacles<'a> {
     }
 
     /// Of surfels, each with the area that it stands for.
-    fn probes(&self, chosen: Vec<(usize, f64)>, viewpoints: &[Vec3]) -> Result<Vec<Probe>, Error> {
+    fn probes(
+        &self,
+        chosen: Vec<(usize, f64)>,
+        narrow: f64,
+        viewpoints: &[Vec3],
+    ) -> Result<Vec<Probe>, Error> {
         let points = &self.scan.surfels.points;
         let mut random = Rng::new(0, 0);
         let mut rays = Vec::new();
@@ -302,7 +254,8 @@ impl<'a> Obstacles<'a> {
             };
             let seen = rays[2 * RAYS..].iter().zip(viewpoints).map(sees).sum::<f64>();
             let sides = [0, RAYS].map(|first| rays[first..first + RAYS].to_vec());
-            Probe { surfel, area, sides, seen }
+            let (normal, wall) = (self.sheets.normals[surfel], wall_vote(&sides, narrow));
+            Probe { surfel, normal, wall, area, sides, seen }
         };
         Ok(chosen.into_iter().zip(rays.chunks(2 * RAYS + viewpoints.len())).map(probe).collect())
     }

@@ -24,7 +24,10 @@ fn a_sphere_has_radial_unit_normals_on_the_side_that_is_asked_for() {
     for (&point, &normal) in points.iter().zip(&inwards) {
         assert!(dot(point, normal) < -0.99 && (dot(normal, normal) - 1.0).abs() < 1e-15);
     }
-    assert!(normals(&points, NormalOptions::default()).iter().all(|normal| normal[2] > 0.0));
+    let outwards = normals(&points, NormalOptions::default());
+    assert!(points.iter().zip(outwards).all(|(&point, normal)| dot(point, normal) > 0.99));
+    let up = normals(&points, towards(Orientation::Axis([0.0, 0.0, 1.0])));
+    assert!(up.iter().all(|normal| normal[2] > 0.0));
     let west = normals(&points, towards(Orientation::Axis([-1e-300, 0.0, 0.0])));
     assert!(west.iter().all(|normal| normal[0] < 0.0));
 }

@@ -15,6 +15,8 @@ use crate::files::Unit;
 use crate::index::{CloudIndex, Orientation, Reference};
 use crate::pipeline::Facing;
 use crate::report::{HtmlReport, ValueSample, Worst};
+use crate::scan::normals::SurfaceSides;
+use crate::scan::scene::Scale;
 use crate::statistics::{Statistics, numbers};
 
 /// The normal distribution's two-sided bound at 95%.
@@ -171,6 +173,8 @@ pub struct Accumulator<'a> {
     heaps: Heaps<Measured>,
     options: &'a ChangeOptions,
     facing: Facing,
+    /// Those of the first epoch, if they orient the normals.
+    sides: Option<SurfaceSides>,
     summary: ChangeReport,
     sample: Option<ValueSample>,
     /// The measured core points whose normal is nearly square to the axis.
@@ -202,8 +206,11 @@ impl<'a> Accumulator<'a> {
             unit: None,
             warnings: Vec::new(),
         };
+        let sides = (facing.orientation == Orientation::Surface)
+            .then(|| SurfaceSides::new(epochs[0], Scale::Site));
         Ok(Self {
             m3c2,
+            sides: sides.transpose()?,
             heaps: Heaps::new(),
             options,
             facing,
@@ -222,8 +229,8 @@ impl<'a> Accumulator<'a> {
     pub fn measure(&mut self, core: Points<'_>) -> Result<Vec<Measured>, Error> {
         let mut rows = self.heaps.measure(core, |new| self.m3c2.measure(new))?;
         let mut normals = Vec::from_iter(rows.iter().map(|row| row.normal));
-        if self.facing.orientation == Orientation::Surface {
-            self.m3c2.epochs[0].turn_to_surface(&mut normals, core)?;
+        if let Some(sides) = &self.sides {
+            sides.turn(&mut normals, core)?;
         }
         self.facing.turn_next(&mut normals, core);
         rows.iter_mut().zip(normals).for_each(|(row, normal)| row.face(normal));

@@ -1,7 +1,6 @@
 //! Drops the points of a cloud that are unwanted.
 
 mod chain;
-mod distinct;
 mod job;
 mod moving;
 mod outliers;

@@ -5,12 +5,12 @@ use nearfield_core::cloud::Queries;
 use nearfield_core::geometry::Vec3;
 use nearfield_core::runtime::threads::Threads;
 
-use super::distinct::{keep_distinct, with_duplicates};
 use super::strays::Surroundings;
 use super::{Fate, FilterOptions, Outliers};
 use crate::base::{Error, Points, median, memory, progress};
 use crate::device::{Device, IndexOptions, in_chunks};
 use crate::index::CloudIndex;
+use crate::scan::distinct::{keep_distinct, with_duplicates};
 use crate::statistics::Statistics;
 
 /// A cloud with fewer neighbours than this in all searches itself in one go, which is faster.

@@ -14,13 +14,17 @@ use crate::device::{Device, IndexOptions};
 use crate::files::{Mesh, Unit};
 use crate::pipeline::{Input, Pipeline, outcome};
 use crate::scan::Hint;
+use crate::scan::distinct::keep_distinct;
 use crate::scan::oriented::{OrientedScan, Sightings};
 use crate::scan::resolution::Detail;
+use crate::scan::scene::{Scale, Scene};
 use crate::statistics::numbers::rounded;
 use crate::tasks::declared::{Output, results};
 
 /// A cloud has no surface if a lesser share of its points lies on one, as happens by chance.
 const MIN_SURFACE_SHARE: f64 = 0.05;
+/// Nor has it if more of that surface is only the edge of a volume.
+const MAX_BACKED_SHARE: f64 = 0.6;
 
 options! {
     /// The settings of [`reconstruct`](reconstruct).
@@ -61,8 +65,10 @@ results! {
         pub noise: f64,
         /// The points that the mesh rests on.
         pub count: u64,
-        /// The points that lie on no surface, such as outliers, wires and leaves.
+        /// The points that lie on no surface, such as outliers, wires and leaves, and duplicates.
         pub ignored: u64,
+        /// What the cloud was taken for, if no scanner and no normal told the side that was seen.
+        pub scene: Option<Scene> => name_of,
         /// The points that are withheld or not finite.
         pub skipped: u64,
         /// The points that a job left out for their class.
@@ -84,6 +90,10 @@ results! {
         /// The sizes and the counts.
         pub summary: ReconstructReport => Output::inline,
     }
+}
+
+fn name_of(scene: Option<Scene>) -> Output {
+    Output::optional(scene.map(Scene::name))
 }
 
 outcome!(Reconstruction: summary.warnings);
@@ -141,6 +151,11 @@ fn of_declared(
         }
         Ok(())
     })?;
+    let finite = points.len() as u64;
+    let duplicates = keep_distinct(&mut points, options.index_options.pool())?;
+    let mut repeated = duplicates.iter().map(|pair| pair[0]).peekable();
+    let mut rows = 0..;
+    hints.retain(|_| rows.next().and_then(|row| repeated.next_if_eq(&row)).is_none());
     let given = options.viewpoints.iter().map(|&place| cloud.stretch().apply(place).into());
     let mut viewpoints: Vec<Vec3> = given.collect();
     if viewpoints.is_empty() {
@@ -148,22 +163,29 @@ fn of_declared(
     } else if let [only] = viewpoints[..] {
         hints = points.iter().map(|&point| Hint::towards(only - point)).collect();
     }
-    let sightings =
-        Sightings { hints: &hints, are_sure: !viewpoints.is_empty(), viewpoints: &viewpoints };
+    let scale = pipeline.unit().map_or(Scale::Unknown, |unit| Scale::Metres(unit.metres()));
+    let sightings = Sightings {
+        hints: &hints,
+        are_sure: !viewpoints.is_empty(),
+        viewpoints: &viewpoints,
+        scale,
+    };
 
     let index_options = options.index_options;
     let no_surface = || {
+        let or = options.spacing.map(|spacing| format!("; or a spacing of {spacing} is too large"));
         cloud.blame(Error::Unfit(format!(
-            "the cloud has no surface in it: its {} points are too few, lie along lines or at one \
-             place, or fill a volume",
-            points.len()
+            "the cloud has no surface in it: its {finite} points are too few, lie along lines or at \
+             one place, or fill a volume{}",
+            or.unwrap_or_default()
         )))
     };
     let detail = options.spacing.map_or(Detail::Full, Detail::Voxel);
     let oriented = OrientedScan::new(&points, sightings, detail, index_options)?;
     let oriented = oriented.ok_or_else(no_surface)?;
     let count: f64 = oriented.surface().map(|own| oriented.scan.weights[own]).sum();
-    if count < MIN_SURFACE_SHARE * points.len() as f64 {
+    let backed = oriented.scan.backed_share;
+    if backed > MAX_BACKED_SHARE || count < MIN_SURFACE_SHARE * points.len() as f64 {
         return Err(no_surface());
     }
     let cell = mesh::cell_for(&oriented, points.len(), options.spacing)?;
@@ -183,7 +205,8 @@ fn of_declared(
         spacing: cell,
         noise: rounded(oriented.resolution.noise, 2),
         count: count as u64,
-        ignored: points.len() as u64 - count as u64,
+        ignored: finite - count as u64,
+        scene: oriented.scene,
         skipped,
         other_classes: source.other_classes,
         device: index_options.device.backend()?.device(),

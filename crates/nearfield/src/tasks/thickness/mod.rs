@@ -5,7 +5,7 @@ mod buried;
 mod job;
 mod page;
 mod pieces;
-mod room;
+mod scanned;
 mod walls;
 
 use std::ops::ControlFlow;
@@ -26,6 +26,7 @@ use crate::files::Unit;
 use crate::index::MeshIndex;
 use crate::pipeline::{Input, Pipeline, outcome};
 use crate::report::HtmlReport;
+use crate::scan::scene::Scale;
 use crate::statistics::check::check_required;
 use crate::statistics::{Check, Statistics, Tolerance};
 use crate::tasks::declared::results;
@@ -164,7 +165,8 @@ pub fn run(
     let field = [Attribute::new("thickness", ScalarType::F64)];
     let file =
         source.as_ref().map_or(Ok(None), |source| pipeline.output(output, source, &field))?;
-    let mut done = pipeline.with_mesh(&mesh, |mesh, faces| measure(mesh, faces, options))?;
+    let scale = pipeline.unit().map_or(Scale::Unknown, |unit| Scale::Metres(unit.metres()));
+    let mut done = pipeline.with_mesh(&mesh, |mesh, faces| measure(mesh, faces, scale, options))?;
     done.thinnest = mesh.stretch().undo(done.thinnest);
     done.unit = pipeline.unit();
     if let Some(source) = &mut source {
@@ -183,23 +185,24 @@ pub fn run(
 fn measure(
     mesh: MeshIndex,
     faces: &[[u32; 3]],
+    scale: Scale,
     options: &ThicknessOptions,
 ) -> Result<Thickness, Error> {
     let kinds = &mesh.prepared(Need::Fronts).fronts().kinds;
-    if kinds.iter().all(|&kind| kind == PieceKind::Sheet) {
+    if kinds.iter().all(|&kind| kind == PieceKind::Sheet) && !scanned::has_walls(&mesh)? {
         let cause = match mesh.outline().boundary_edges {
             0 => "encloses no volume".into(),
             edges => format!("is open, with {edges} free edges, and neither a solid nor a room"),
         };
         return Err(Error::Unfit(format!("the mesh {cause}, so it has no wall to measure")));
     }
-    let material = Material::new(&mesh, options.flip != room::is_whole_room(&mesh));
+    let material = Material::new(&mesh, options.flip != scanned::is_whole_room(&mesh, scale));
     let max_pieces = (2 * options.samples + faces.len()) as u128;
     memory::admit(max_pieces * 128, format_args!("{} samples", options.samples), "choose fewer")?;
     let pieces = pieces::cut(mesh.surface(), options.samples);
     let mut values = Vec::with_capacity(pieces.len());
-    let (mut skipped, mut buried) = (0, Buried::default());
-    let (mut area, mut area_within) = (0.0, 0.0);
+    let mut buried = Buried::default();
+    let (mut is_counted, mut open) = (Vec::with_capacity(pieces.len()), Vec::new());
     let (minimum, nearly) = options.minimum.map_or((0.0, 0.0), |minimum| {
         (minimum, minimum - rounding(mesh.surface()).min(1e-4 * minimum))
     });
@@ -207,15 +210,27 @@ fn measure(
         let pieces = &pieces[rows];
         let samples = material.samples(pieces)?;
         buried.add(&mesh, pieces, &samples)?;
-        for (piece, found) in pieces.iter().zip(measure_samples(&material, &samples, options)?) {
+        for (sample, found) in samples.iter().zip(measure_samples(&material, &samples, options)?) {
+            if found.is_some() && matches!(sample, Sample::Surface(own) if !own.ray.is_enclosed) {
+                open.push(values.len());
+            }
             let value = found.unwrap_or(f64::NAN);
-            skipped += u64::from(found.is_none());
-            area += found.map_or(0.0, |_| piece.area);
-            area_within += if value >= nearly { piece.area } else { 0.0 };
+            is_counted.push(found.is_some());
             values.push(if value >= nearly { value.max(minimum) } else { value });
         }
         Ok(mesh.device())
     })?;
+    if !mesh.outline().closed {
+        for own in scanned::folds(&mesh, faces, (&pieces, &values), &open) {
+            (values[own], is_counted[own]) = (f64::NAN, false);
+        }
+    }
+    let skipped = is_counted.iter().filter(|&&is_counted| !is_counted).count() as u64;
+    let area_of = |test: &dyn Fn(usize) -> bool| -> f64 {
+        (0..pieces.len()).filter(|&own| test(own)).map(|own| pieces[own].area).sum()
+    };
+    let (area, area_within) =
+        (area_of(&|own| is_counted[own]), area_of(&|own| values[own] >= nearly));
 
     let limits = options.minimum.map(|lower| Tolerance { lower, upper: f64::INFINITY });
     let mut statistics = Statistics::with_tolerance(limits);

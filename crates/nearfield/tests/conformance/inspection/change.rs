@@ -97,7 +97,9 @@ fn a_change_out_of_reach_and_a_wall_with_no_side_are_warned_of(device: Device) {
 
     let wall: Vec<_> = floor.iter().map(|&[x, y, z]| [z, x, y]).collect();
     let warnings = |options| between(device, &wall, &wall, &wall[..900], &options).summary.warnings;
-    assert!(warnings(sized())[0].contains("give a viewpoint"));
+    assert!(warnings(sized()).is_empty());
+    let up = Orientation::Axis([0.0, 0.0, 1.0]);
+    assert!(warnings(sized().orientation(up))[0].contains("give a viewpoint"));
     assert!(warnings(sized().orientation(Orientation::Viewpoint([5.0, 0.0, 0.0]))).is_empty());
 }
 

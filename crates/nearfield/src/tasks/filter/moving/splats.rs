@@ -7,12 +7,12 @@ use foldhash::HashMap;
 use nearfield_core::runtime::cancel::polled;
 use nearfield_core::runtime::parallel::*;
 
-use super::super::distinct::keep_distinct;
 use super::super::outliers::mean_distances;
 use super::Sighting;
 use crate::base::{Error, Threads, Vec3, memory, progress};
 use crate::device::IndexOptions;
 use crate::index::CloudIndex;
+use crate::scan::distinct::keep_distinct;
 
 /// The mean distance to so many neighbours is a little more than a surface's spacing.
 const NEIGHBORS: usize = 8;
