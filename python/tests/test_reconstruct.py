@@ -81,6 +81,38 @@ def test_a_tilted_room_in_map_coordinates_is_the_same_room():
     assert np.nanmedian(nf.thickness(mesh).face) == pytest.approx(120, abs=1)
 
 
+@pytest.mark.parametrize("scale", [1 / 0.3048, 100])
+def test_a_thinned_room_is_a_room_in_any_unit(scale):
+    points = nf.filter(np.vstack([scan(ROOM, WEST)[0], scan(ROOM, EAST)[0]]), thin=0.04).kept.points
+    found = nf.thickness(nf.reconstruct(scale * points))
+    assert found.statistics.percentile(50) == pytest.approx(0.12 * scale, rel=0.01)
+
+
+def test_a_bare_room_has_no_wall_and_its_raised_floor_is_positive():
+    screed = (1, 1, -1, 4, 3, 0.05)
+    before, after = (scan(own, WEST)[0] for own in (ROOM[:1], (ROOM[0], screed)))
+    before = nf.filter(before, thin=0.03).kept.points
+    assert nf.change(before, after, [(3.5, 1.5, 0)]).distance == pytest.approx(0.05, abs=0.003)
+    with pytest.raises(ValueError, match="no two faces"):
+        nf.thickness(nf.reconstruct(before))
+
+
+def test_a_house_that_was_scanned_inside_and_outside_has_walls():
+    house = (YARD[0], (0, 0, -1, 8, 6, 2.9), (-0.3, -0.3, -1, 8.3, 6.3, 3.2))
+    stations = (4, 3, 1.5), (-4, -4, 1.6), (12, 10, 1.6)
+    points = np.vstack([scan(house, station)[0] for station in stations])
+    points = points[np.abs(points - (4, 3, 0)).max(axis=1) < 12]
+    found = nf.thickness(nf.reconstruct(points))
+    assert found.statistics.percentile(50) == pytest.approx(0.3, abs=0.002)
+
+
+def test_duplicates_change_nothing():
+    points = ball(5000, 0.002) + np.array([5e5, 5e6, 0])
+    for others in np.tile(points, (5, 1)), np.zeros((5000, 3)):
+        mesh = nf.reconstruct(np.vstack([points, others]))
+        assert np.linalg.norm(faces_of(mesh)[1], axis=1).sum() == pytest.approx(4 * np.pi, rel=0.01)
+
+
 def test_strays_and_lost_returns_make_no_surface():
     strays = np.random.default_rng(0).uniform(0, (8, 6, 3), (1000, 3))
     mesh = nf.reconstruct(np.vstack([rooms(), strays, np.full((50, 3), -1e6), [[np.nan] * 3]]))
@@ -151,6 +183,7 @@ def test_the_command_keeps_the_coordinates_and_their_system(tmp_path):
         np.full((100, 3), np.nan),
         np.ones((1000, 3)),
         np.linspace((0, 0, 0), (1, 2, 3), 5000),
+        np.random.default_rng(0).random((20_000, 3)),
         np.random.default_rng(0).random((50_000, 3)),
         np.random.default_rng(0).normal(size=(2000, 3)),
         np.indices((30, 30, 30)).reshape(3, -1).T,

@@ -48,6 +48,11 @@ def test_a_thin_fin_on_a_block_survives_in_an_expression():
     assert mesh.vertices[:, 2].max() > 19 and 2 * len(mesh.vertices) == len(mesh.faces) + 4
 
 
+def test_a_narrow_slot_stays_open():
+    halves = tilted((0, 0, 0, 60, 40, 5), (0, 0, 5.2, 60, 40, 10))
+    assert nf.MeshIndex(nf.field.MeshDistance(halves).surface()).description.shells == 2
+
+
 def test_a_thick_part_keeps_the_usual_resolution():
     field = nf.field.MeshDistance(tilted((0, 0, 0, 30, 20, 2)))
     assert np.array_equal(field.surface().vertices, field.surface(resolution=256).vertices)
@@ -55,6 +60,6 @@ def test_a_thick_part_keeps_the_usual_resolution():
 
 def test_a_foil_is_refused_with_the_resolution_that_it_needs():
     field = nf.field.MeshDistance(tilted((0, 0, 0, 300, 200, 0.01)))
-    with pytest.raises(ValueError, match=r"need a resolution of 4\d\d\d\d, .* spacing of 0.007"):
+    with pytest.raises(ValueError, match=r"need a resolution of 5\d\d\d\d, .* spacing of 0.006"):
         field.surface()
     assert volume(field.surface(1)) == pytest.approx(120_000, rel=0.05)

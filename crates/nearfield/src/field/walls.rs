@@ -72,8 +72,8 @@ impl Sampler {
             let kept = losing(share).find(|&spacing| spacing >= finest(cells))?;
             Some((MARGIN * kept).max(finest(cells)))
         };
-        // Gaps get the smaller budget alone, as closing those of an assembly is often the purpose.
-        let (_, cells) = BUDGETS[0];
+        // Gaps that are too narrow are no error, as closing those of an assembly is often the purpose.
+        let (_, cells) = BUDGETS[1];
         let mut gaps: Vec<&Wall> = walls.iter().filter(|own| own.gap >= finest(cells)).collect();
         gaps.sort_unstable_by(|a, b| b.gap.total_cmp(&a.gap));
         let mut spare = MAX_LOST_SHARE * area;

@@ -99,9 +99,10 @@ pub fn folds(
         *size = (size.0 + 1, size.1 + pieces[own].area);
     }
     let least = MIN_WALL_AREA * mesh.outline().area;
+    let has_no_wall = sizes.iter().map(|size| size.1).sum::<f64>() < least;
     let is_fold = |&place: &usize| {
         let (count, area) = sizes[stretches.find(place).0];
-        count < MIN_WALL_FACES && area < least
+        has_no_wall || count < MIN_WALL_FACES && area < least
     };
     (0..open.len()).filter(is_fold).map(|place| open[place]).collect()
 }
