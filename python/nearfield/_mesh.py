@@ -21,6 +21,7 @@ from ._pickles import Index
 from ._reading import read
 from ._results import Closest, MeshDescription, RayHits
 from ._shapes import PointsLike, native
+from ._tiles import as_path
 from ._tracing import compiles, uncompiled
 
 Sign = Literal["auto", "normal", "winding", "none"]
@@ -73,8 +74,8 @@ class MeshIndex(Index):
     ) -> None:
         if isinstance(faces, str):
             raise TypeError(f"faces must be an array; a device is given as device={faces!r}")
-        if faces is None and isinstance(vertices, str | os.PathLike):
-            vertices = read(vertices, parts=parts, skip_parts=skip_parts, tessellation=tessellation)
+        if faces is None and (path := as_path(vertices)) is not None:
+            vertices = read(path, parts=parts, skip_parts=skip_parts, tessellation=tessellation)
         else:
             Choice.of(parts, skip_parts, tessellation).check_in_memory()
         self._adopt(vertices, "mesh")

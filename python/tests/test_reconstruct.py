@@ -106,6 +106,18 @@ def test_a_house_that_was_scanned_inside_and_outside_has_walls():
     assert found.statistics.percentile(50) == pytest.approx(0.3, abs=0.002)
 
 
+def test_a_box_of_a_rooms_size_and_one_side_of_a_ball_face_outwards():
+    rng = np.random.default_rng(0)
+    points = rng.random((40_000, 3))
+    points[np.arange(40_000), rng.integers(3, size=40_000)] = rng.integers(2, size=40_000)
+    box = nf.reconstruct(rng.normal(points * (10, 6, 4), 0.005))
+    assert volume(box) == pytest.approx(240, rel=0.01)
+    for count in 200, 10_000:
+        side = ball(count, 0.002)
+        places, normals = faces_of(nf.reconstruct(side[side[:, 0] < 0.1]))
+        assert np.einsum("ij,ij->i", places, normals).min() > 0
+
+
 def test_duplicates_change_nothing():
     points = ball(5000, 0.002) + np.array([5e5, 5e6, 0])
     for others in np.tile(points, (5, 1)), np.zeros((5000, 3)):

@@ -1,6 +1,5 @@
 """The thickness of a solid's walls, or of a room's."""
 
-import os
 from dataclasses import dataclass
 from typing import Literal
 
@@ -11,6 +10,7 @@ from .._devices import Device
 from .._geometry import Mesh
 from .._parts import Patterns
 from .._shapes import native
+from .._tiles import as_path
 from ._call import Path, as_shape, default, result, run
 from ._summary import Check, Statistics
 
@@ -86,7 +86,7 @@ def thickness(
         "override_units": override_units,
         "allow_degrees": allow_degrees,
     }
-    if not isinstance(solid := native(mesh), Mesh | str | os.PathLike):
+    if not isinstance(solid := native(mesh), Mesh) and as_path(solid) is None:
         raise TypeError(f"mesh must be a Mesh(vertices, faces), not {type(solid).__name__}")
     inputs = {"mesh": as_shape(solid, "mesh", device)}
     return result(Thickness, run("thickness", inputs, keywords, device, threads, report, overwrite))

@@ -96,7 +96,7 @@ impl OrientedScan {
                 None => Standing::Scrap,
             };
             let normal = sheets.normals[own] * if side(own) == Some(true) { -1.0 } else { 1.0 };
-            let is_upside_down = normal.z < 0.0 && upside_down.contains(&patches.patch[own]);
+            let is_upside_down = upside_down.contains(&patches.patch[own]);
             (if is_upside_down { -normal } else { normal }, standing)
         };
         let mut states: Vec<_> = (0..surfels.len()).map(decided).collect();

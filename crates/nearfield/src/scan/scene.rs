@@ -3,13 +3,16 @@
 //! A room and a block can have one shape, so the test takes any of several signs of a room.
 
 use super::multiscale::Multiscale;
+use super::surfels::Surfels;
 use super::visibility::{Probe, mean_of};
-use crate::base::{Vec3, named};
+use crate::base::{Error, Vec3, median, named};
 
 /// The least height of a room, in metres.
 const MIN_HEADROOM: f64 = 2.05;
 /// The greatest that is taken for one in metres or feet, if the unit is unknown.
 const MAX_HEADROOM: f64 = 15.0;
+/// Fewer surfels are too coarse to show a narrow slot.
+const MIN_SURFELS: usize = 2000;
 
 named! {
     /// What a scan is of, which tells the side from which it was seen.
@@ -60,37 +63,65 @@ impl Scale {
 
 impl Scene {
     /// `size` is that of the scan's box, and `up` the mean of its largest sheet's normals along z.
-    pub fn of(scan: &Multiscale, probes: &[Probe], size: Vec3, up: f64, scale: Scale) -> Self {
+    pub fn of(
+        scan: &Multiscale,
+        probes: &[Probe],
+        size: Vec3,
+        up: f64,
+        scale: Scale,
+    ) -> Result<Self, Error> {
         let share = |test: &dyn Fn(&Probe, [f64; 2]) -> bool| {
             mean_of(probes, |probe| test(probe, probe.escapes()).into())
         };
         let has_ground = share(&|probe, [front, back]| {
             let [above, below] = if probe.normal.z > 0.0 { [front, back] } else { [back, front] };
-            probe.normal.z.abs() > 0.7 && below > 0.9 && above > 0.3
+            probe.normal.z.abs() > 0.8 && below > 0.9 && above > 0.55
         }) > 0.05;
         // A level face with the scan on one side of it, and nothing on the other.
-        let [has_floor, has_ceiling] = [1.0, -1.0].map(|way| {
-            let z = |probe: &Probe| probe.normal.z;
-            share(&|own, [front, back]| z(own).abs() > 0.97 && (back - front) * z(own) * way > 0.5)
-                > 0.04
-        });
+        let bounds_it = |probe: &Probe, way: f64| {
+            let ([front, back], z) = (probe.escapes(), probe.normal.z);
+            z.abs() > 0.97 && (back - front) * z * way > 0.5
+        };
+        let shares = [1.0, -1.0].map(|way| share(&|own, _| bounds_it(own, way)));
+        let [has_floor, has_ceiling] = shares.map(|share| share > 0.04);
+        let [floor, ceiling] =
+            [1.0, -1.0].map(|way| probes.iter().filter(move |own| bounds_it(own, way)));
+        // A box that was scanned all round has no gaps in its base.
+        let is_known = !matches!(scale, Scale::Unknown);
+        let is_vaulted = shares[1] < 0.6 * shares[0];
+        let may_be_floor = is_known || is_vaulted || has_shadows(&scan.surfels, floor, ceiling)?;
         let encloses = share(&|_, [front, back]| front.min(back) < 0.4) > 0.6;
         let is_hidden = |[front, back]: [f64; 2]| front.max(back) < 0.2;
         let hides = share(&|_, escapes| is_hidden(escapes)) > 0.02;
         // No scanner sees into a deep, narrow slot. An object with thin walls has them outside too.
-        let has_partitions = share(&|own, escapes| own.wall != 0.0 && is_hidden(escapes)) > 0.03
+        let has_partitions = scan.surfels.len() >= MIN_SURFELS
+            && share(&|own, escapes| own.wall != 0.0 && is_hidden(escapes)) > 0.03
             && share(&|own, escapes| own.wall != 0.0 && !is_hidden(escapes)) < 0.1;
         let is_room = has_partitions
             || (hides || has_floor) && is_from_a_tripod(scan)
-            || has_floor && scale.fits_a_room(size);
-        if encloses && is_room && (has_ceiling || !has_ground) {
+            || has_floor && may_be_floor && scale.fits_a_room(size);
+        Ok(if encloses && is_room && (has_ceiling || !has_ground) {
             Self::Room
         } else if has_ground || up.abs() > 0.2 {
             Self::Ground
         } else {
             Self::Object
-        }
+        })
     }
+}
+
+/// Whether a floor is missing under some of its ceiling, as under a tripod or behind furniture.
+fn has_shadows<'a>(
+    surfels: &Surfels,
+    floor: impl Iterator<Item = &'a Probe>,
+    ceiling: impl Iterator<Item = &'a Probe>,
+) -> Result<bool, Error> {
+    let z = median(floor.map(|probe| surfels.points[probe.surfel].z)).unwrap_or(f64::NAN);
+    let below: Vec<Vec3> =
+        ceiling.map(|probe| Vec3 { z, ..surfels.points[probe.surfel] }).collect();
+    let found = surfels.index.nearest(Vec3::as_rows(&below), 1, None)?;
+    let is_gap = |&(&own, &gap): &(&i64, &f64)| own >= 0 && gap > surfels.radii[own as usize];
+    Ok(50 * found.index.iter().zip(&found.distance).filter(is_gap).count() > below.len())
 }
 
 /// Whether the density has a high peak and falls off widely, as it does with the range.

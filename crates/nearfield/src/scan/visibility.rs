@@ -35,7 +35,7 @@ type Hit = Option<(usize, bool, f64)>;
 
 /// A surfel that casts rays.
 pub struct Probe {
-    surfel: usize,
+    pub surfel: usize,
     pub normal: Vec3,
     /// Its [`wall_vote`].
     pub wall: f64,
@@ -112,7 +112,7 @@ pub fn judge(
         let (sum, area) = members[sheet].iter().fold((Vec3::ZERO, 0.0), add);
         sum / area
     };
-    let scene = Scene::of(scan, &probes, size, mean_normal(order[0]).z, sightings.scale);
+    let scene = Scene::of(scan, &probes, size, mean_normal(order[0]).z, sightings.scale)?;
 
     for own in probes.chunk_by(|a, b| sheets.sheet[a.surfel] == sheets.sheet[b.surfel]) {
         let sheet = sheets.sheet[own[0].surfel] as usize;
@@ -122,7 +122,7 @@ pub fn judge(
             }
             (None, Scene::Object) => 1.0,
             (None, Scene::Room) => -1.0,
-            (None, Scene::Ground) => (4.0 * direction.z).clamp(-1.0, 1.0),
+            (None, Scene::Ground) => (4.0 * direction.z + 1.0).clamp(-1.0, 1.0),
         };
         let vote = |probe: &Probe| {
             let [front, back] =
@@ -140,10 +140,14 @@ pub fn judge(
     // A tripod sees the underside of a roof whose top it does not see, but an aircraft never does.
     let mut upside_down = HashSet::default();
     if scene == Scene::Ground && !is_told && !is_from_a_tripod(scan) {
-        let faces_down = |&own: &usize| {
+        // For each patch, how much more its normals point down than a steep wall's.
+        let mut downwards = vec![0.0; surfels.len()];
+        for (own, &patch) in patches.patch.iter().enumerate() {
             let is_turned = known[sheets.sheet[own] as usize] == Some(true);
-            sheets.normals[own].z * if is_turned { -1.0 } else { 1.0 } < -0.3
-        };
+            downwards[patch as usize] +=
+                sheets.normals[own].z * if is_turned { 1.0 } else { -1.0 } - 0.3;
+        }
+        let faces_down = |&own: &usize| downwards[patches.patch[own] as usize] > 0.0;
         upside_down = obstacles.under_the_sky((0..surfels.len()).filter(faces_down), patches)?;
     }
     Ok(Verdict { is_turned: known, scene: (!is_told).then_some(scene), upside_down })
