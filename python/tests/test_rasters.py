@@ -66,6 +66,7 @@ def assert_faces_up(mesh):
         ("float32", -1, {"transform": Affine(2, 0, 500_000, 0, 3, 5_400_000)}),
         ("float32", -1, {"profile": "baseline"}),
         ("float32", -9999, {"driver": "AAIGrid"}),
+        ("float32", -9999.9, {"driver": "AAIGrid"}),
     ],
 )
 def test_gdals_files_are_read_in_place(dtype, nodata, options, tmp_path):
@@ -116,9 +117,59 @@ def test_a_world_file_places_a_tiff_and_usual_marks_are_holes(tmp_path):
         nf.read(path)
 
 
+@pytest.mark.parametrize("driver", ["GTiff", "AAIGrid"])
+@pytest.mark.parametrize(
+    ("marks", "nodata"),
+    [([mark], None) for mark in (-32767, -999, -9999.9, -99, 9999, 65535, 0)]
+    + [([-999, 0], None), ([-32768], -9999)],
+)
+def test_undeclared_marks_are_holes(marks, nodata, driver, tmp_path):
+    values = np.where(COLUMNS < 10, np.array(marks)[ROWS % len(marks)], 300 + HEIGHTS / 10)
+    path = tmp_path / ("a.asc" if driver == "AAIGrid" else "a.tif")
+    with pytest.warns(nf.FileWarning, match="taken as no data") as caught:
+        heights = nf.read(written(path, values, driver=driver, nodata=nodata)).vertices[:, 2]
+    assert heights == pytest.approx(values[COLUMNS >= 10])
+    assert all(any(f"of {mark} " in str(it.message) for it in caught) for mark in marks)
+
+
+@pytest.mark.filterwarnings("error")
+def test_heights_that_look_like_marks_stay(tmp_path):
+    sea_floor, coast, block = -999 + ROWS * 3, np.maximum(0, 4 * ROWS - 30), 7 * HOLE
+    for values in sea_floor, coast, block, np.where(HOLE, -1030, -990):
+        assert_as_gdal_reads(written(tmp_path / "a.tif", values), 2000)
+    for ground, nodata in (9, None), (300, -9999):
+        values = np.where(COLUMNS < 10, 0, ground + ROWS / 10)
+        with pytest.warns(nf.FileWarning, match="cells of 0 along the edge are taken as heights"):
+            assert_as_gdal_reads(written(tmp_path / "a.tif", values, nodata=nodata), 2000)
+
+
+@pytest.mark.parametrize(
+    ("columns", "difference", "is_one_surface"),
+    [(45, 0.3, True), (0, 0, True), (45, -300, False), (0, -300, False), (0, 2 * HOLE, False)],
+)
+def test_tiles_that_overlap_must_agree(columns, difference, is_one_surface, tmp_path):
+    written(tmp_path / "a.tif", 300)
+    moved = NORTH_UP @ Affine.translation(columns, 0)
+    written(tmp_path / "b.tif", 300 + difference, transform=moved)
+    for vertical in True, False:
+        arguments = [[500_010, 5_399_990, 301]], tmp_path
+        if is_one_surface:
+            assert nf.distance(*arguments, vertical=vertical).distance == pytest.approx(1)
+        else:
+            with pytest.raises(ValueError, match=r"a\.tif and .*b\.tif overlap"):
+                nf.distance(*arguments, vertical=vertical)
+
+
 @pytest.mark.parametrize(
     ("crs", "unit", "metres"),
-    [("EPSG:26910+6360", None, 1200 / 3937), ("EPSG:26910", "ft", 0.3048), ("EPSG:26910", "m", 1)],
+    [
+        ("EPSG:26910+6360", None, 1200 / 3937),
+        ("EPSG:26910+6360", "unknown", 1200 / 3937),
+        ("EPSG:26910", "ft", 0.3048),
+        ("EPSG:26910", "Feet (US survey)", 1200 / 3937),
+        ("EPSG:26910", "height in cm", 0.01),
+        ("EPSG:26910", "m a.s.l.", 1),
+    ],
 )
 def test_heights_in_another_unit_are_converted(crs, unit, metres, tmp_path):
     with create(tmp_path / "a.tif", crs=crs) as raster:
@@ -135,12 +186,19 @@ def test_what_is_no_terrain_is_refused(tmp_path):
     degrees = Affine(1 / 3600, 0, 8, 0, -1 / 3600, 48)
     whole = written(tmp_path / "whole.tif", compress="deflate").read_bytes()
     (tmp_path / "cut.tif").write_bytes(whole[:-30])
+    gentle = {"crs": None, "transform": degrees, "driver": "AAIGrid"}
+    with create(tmp_path / "slope.tif") as raster:
+        raster.units = ["percent"]
+        raster.write(HEIGHTS, 1)
     for path, cause in [
-        (written(tmp_path / "a.tif", crs="EPSG:4326", transform=degrees), "degrees"),
+        (written(tmp_path / "a.tif", crs="EPSG:4326", transform=degrees), "degrees.*gdalwarp"),
         (written(tmp_path / "b.asc", crs=None, transform=degrees, driver="AAIGrid"), "degrees"),
         (written(tmp_path / "c.tif", dtype="uint8", count=3), "a picture"),
         (written(tmp_path / "d.tif", -1, nodata=-1), "no cell of the raster has data"),
         (written(tmp_path / "e.tif", compress="lzma"), "compression"),
+        (written(tmp_path / "f.asc", 300 + COLUMNS / 100, **gentle), "degrees"),
+        (written(tmp_path / "g.tif", compress="lerc", endianness="big"), "big-endian"),
+        (tmp_path / "slope.tif", "percent.*no known unit"),
         (tmp_path / "cut.tif", "cut short"),
     ]:
         for vertical in True, False:

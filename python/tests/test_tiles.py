@@ -180,6 +180,17 @@ def test_a_corrupt_tile_counts_for_nothing(site, damage):
     assert not (site / "wrong.ply").exists()
 
 
+def test_a_zeroed_tile_is_told_from_lost_returns(site):
+    points = ground(2000, 1)
+    nf.write("lost.las", np.vstack([(points - ORIGIN).round(3), np.zeros((500, 3))]))
+    assert len(nf.read("lost.las").points) == 2500
+    nf.write("whole.las", nf.Cloud(points, crs=CRS))
+    whole = (site / "whole.las").read_bytes()
+    (site / "tiles/zeroed.las").write_bytes(whole[: len(whole) // 2].ljust(len(whole), b"\0"))
+    (failed,) = command("distance tiles plane.ply", 1)["failed_tiles"]
+    assert failed["path"] == "tiles/zeroed.las" and "all zeros" in failed["error"]
+
+
 def test_no_verdict_passes_without_a_tile(site):
     line = "distance tiles plane.ply --tolerance 9 --require 0.9"
     assert command(line)["passed"] is True

@@ -107,6 +107,10 @@ impl Unit {
         EPSG.iter().find(|row| row.0 == code).map(|row| Self { metres: row.2 })
     }
 
+    pub(crate) fn from_epsg_name(name: &str) -> Option<Self> {
+        EPSG.iter().find(|row| row.1.eq_ignore_ascii_case(name)).map(|row| Self { metres: row.2 })
+    }
+
     pub(crate) fn epsg(self) -> Option<u16> {
         EPSG.iter().find(|row| row.2 == self.metres).map(|row| row.0)
     }

@@ -40,7 +40,7 @@ pub(super) fn open(input: Input) -> Result<OpenCloud> {
 }
 
 fn crs(input: &Input, overrides: &Overrides) -> Result<Option<Crs>> {
-    Ok(overrides.crs_over(sidecar::projection(input.path())?, None))
+    overrides.crs_over(sidecar::projection(input.path())?, None)
 }
 
 pub(super) fn read(mut input: Input) -> Result<Raster> {
@@ -74,7 +74,10 @@ pub(super) fn read(mut input: Input) -> Result<Raster> {
         )));
     }
     let overrides = Overrides::beside(input.path())?;
-    let no_data = mark.map_or(Some(NO_DATA), decimal).or(Some(f64::NAN));
+    if mark.is_none() {
+        values.iter_mut().filter(|value| **value == NO_DATA).for_each(|value| *value = f64::NAN);
+    }
+    let no_data = mark.map(|mark| decimal(mark).unwrap_or(f64::NAN));
     let coding = overrides.coding_over(Coding { no_data, ..Coding::default() });
     Raster::new(layout, crs(&input, &overrides)?, Values::Double(values), coding)
 }

@@ -1,6 +1,7 @@
 //! Heights in cells: GeoTIFF and Esri's ASCII grid. To the other readers a raster is a mesh, with a
 //! vertex at the centre of each cell that has data.
 
+mod holes;
 mod layout;
 pub(crate) mod mesh;
 mod mosaic;
@@ -14,14 +15,15 @@ pub use crate::formats::geotiff::{Band, RasterWriter, names_raster};
 use crate::reader::in_file;
 use crate::tiles::Tiles;
 use crate::{Crs, Error, Fault, HeldInput, Input, Mesh, Result, TextOptions, formats, room};
+use holes::MAX_HEIGHT;
 pub use layout::RasterLayout;
 
-/// No height is this large. Programs mark holes with the ends of float32's range, rounded in many ways.
-const MAX_HEIGHT: f64 = 1e30;
-/// What marks a hole in a raster that declares no such value.
-const USUAL_NO_DATA: [f64; 4] = [-9999.0, -32_767.0, -32_768.0, -99_999.0];
 /// Ground whose neighbouring cells differ by this many times their size, on average, is in degrees.
 const MAX_MEAN_SLOPE: f64 = 100.0;
+/// The cells of the common elevation models in degrees, in arcseconds.
+const ARCSECONDS: [f64; 10] = [1.0 / 9.0, 1.0 / 3.0, 0.4, 1.0, 1.5, 2.0, 3.0, 7.5, 15.0, 30.0];
+/// Finer cells are lengths only on a small object, which lies near the origin.
+const MIN_GROUND_CELL: f64 = 5e-4;
 const REPROJECT: &str = "reproject it first, as `gdalwarp -t_srs` does";
 
 /// A height field.
@@ -60,30 +62,6 @@ pub(crate) struct Coding {
     pub(crate) offset: Option<f64>,
 }
 
-impl Values {
-    /// Turns the values that mark a hole into NaN. Gives a usual mark that was found and not declared.
-    fn open_holes(&mut self, no_data: Option<f64>) -> Option<f64> {
-        let mut assumed = None;
-        let mut is_hole = |value: f64, no_data: Option<f64>| match no_data {
-            _ if value.abs() >= MAX_HEIGHT => true,
-            Some(mark) => value == mark,
-            None => USUAL_NO_DATA.contains(&value) && *assumed.insert(value) == value,
-        };
-        match self {
-            Self::Single(values) => {
-                let mark = no_data.map(|mark| f64::from(mark as f32));
-                let holes = cancel::polled(values.iter_mut());
-                holes.filter(|it| is_hole(f64::from(**it), mark)).for_each(|it| *it = f32::NAN);
-            }
-            Self::Double(values) => {
-                let holes = cancel::polled(values.iter_mut());
-                holes.filter(|it| is_hole(**it, no_data)).for_each(|it| *it = f64::NAN);
-            }
-        }
-        assumed
-    }
-}
-
 impl Raster {
     /// Takes a value for each cell, as it is stored.
     pub(crate) fn new(
@@ -101,17 +79,11 @@ impl Raster {
                 "the heights have the scale {scale:e} and the offset {offset:e}"
             )));
         }
-        let assumed = values.open_holes(coding.no_data).map(|mark| {
-            format!("the raster names no value for no data, and cells of {mark} are taken as such")
-        });
-        let raster = Self {
-            layout,
-            crs,
-            warnings: Vec::from_iter(assumed),
-            cells: Cells::Own(values),
-            scale,
-            offset,
+        let warnings = match &mut values {
+            Values::Single(values) => holes::open(values, &layout, coding),
+            Values::Double(values) => holes::open(values, &layout, coding),
         };
+        let raster = Self { layout, crs, warnings, cells: Cells::Own(values), scale, offset };
         if raster.points(0).next().is_none() {
             return Err(Fault::content("no cell of the raster has data"));
         }
@@ -130,6 +102,14 @@ impl Raster {
         if west < -181.0 || east > 361.0 || south < -91.0 || north > 91.0 {
             return false;
         }
+        let cell = self.layout.cell_size()[0];
+        let from_origin = west.max(-east).max(south).max(-north);
+        let is_angle = |seconds: &f64| (cell * 3600.0 / seconds - 1.0).abs() < 1e-3;
+        let is_far = from_origin > (10.0 * (east - west).max(north - south)).max(1.0);
+        if from_origin > 1.0 && ARCSECONDS.iter().any(is_angle) || is_far && cell < MIN_GROUND_CELL
+        {
+            return true;
+        }
         let RasterLayout { columns, rows, .. } = self.layout;
         let pairs = (0..rows).flat_map(|row| (1..columns).map(move |column| (column, row)));
         let steps =
@@ -137,7 +117,6 @@ impl Raster {
         let steps = cancel::polled(steps).filter(|step| !step.is_nan());
         let (count, sum) =
             steps.fold((0.0, 0.0), |(count, sum), step| (count + 1.0, sum + step.abs()));
-        let cell = self.layout.cell_size()[0];
         cell < 0.3 && sum > MAX_MEAN_SLOPE * cell * count
     }
 

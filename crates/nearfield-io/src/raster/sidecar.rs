@@ -12,6 +12,22 @@ const PROJECTION: &[&str] = &["prj"];
 const WORLD: &[&str] = &["tfw", "tifw", "tiffw", "wld"];
 const NOTES: &str = "aux.xml";
 const MASK: &str = "msk";
+/// What programs write for a band's unit if they know none.
+const UNSTATED_UNITS: [&str; 11] = [
+    "",
+    "-",
+    "1",
+    "n/a",
+    "none",
+    "unknown",
+    "undefined",
+    "unspecified",
+    "unitless",
+    "elevation",
+    "height",
+];
+const METRES_ABOVE_DATUM: [&str; 8] =
+    ["masl", "mamsl", "maod", "mod", "mahd", "mnn", "mnhn", "mnap"];
 
 /// The centre of the first cell, the step to the next column, and that to the next row.
 pub(crate) type Placement = [[f64; 2]; 3];
@@ -165,10 +181,35 @@ impl Overrides {
     }
 
     /// The coordinate system, with heights in the unit that the band names.
-    pub(crate) fn crs_over(&self, own: Option<Crs>, own_unit: Option<&str>) -> Option<Crs> {
+    pub(crate) fn crs_over(&self, own: Option<Crs>, own_unit: Option<&str>) -> Result<Option<Crs>> {
         let crs = self.crs.clone().or(own);
         let declared = crs.as_ref().and_then(Crs::units).map(|units| units.vertical);
-        let unit = self.unit.as_deref().or(own_unit).and_then(Unit::named);
-        Crs::in_units(crs, None, unit.map(|unit| unit.or_survey_foot(declared)))
+        let unit = self.unit.as_deref().or(own_unit).map(height_unit).transpose()?.flatten();
+        Ok(Crs::in_units(crs, None, unit.map(|unit| unit.or_survey_foot(declared))))
     }
+}
+
+/// A band's unit is free text, such as "Feet (US survey)" or "m a.s.l.".
+fn height_unit(text: &str) -> Result<Option<Unit>> {
+    let lower = text.trim().to_lowercase();
+    if UNSTATED_UNITS.contains(&lower.as_str()) {
+        return Ok(None);
+    }
+    let words = || lower.split(|letter: char| !letter.is_alphabetic() && letter != '/');
+    let of_word = |word: &str| match word {
+        "in" => None,
+        _ if METRES_ABOVE_DATUM.contains(&word) => Some(Unit::METRE),
+        _ => Unit::named(word),
+    };
+    let is_survey = words().any(|word| matches!(word, "us" | "survey" | "ussurvey"));
+    let in_words = words().find_map(of_word);
+    let in_words = in_words.map(|unit| unit.or_survey_foot(is_survey.then_some(Unit::US_FOOT)));
+    let unit = Unit::named(text).or_else(|| Unit::from_epsg_name(text.trim())).or(in_words);
+    unit.map(Some).ok_or_else(|| {
+        Fault::content(format!(
+            "its values are in {}, which is no known unit of length; if they are heights, name \
+             their unit, as `gdal_edit -units m` does",
+            excerpt(text)
+        ))
+    })
 }

@@ -54,6 +54,19 @@ struct Header<'a> {
     scanners: Vec<[f64; 3]>,
 }
 
+/// Rewords what one tile loses. Its count of scans is not that of the whole, which keeps their positions.
+fn of_all_tiles(phrase: &str) -> String {
+    match phrase.rsplit_once(" of ") {
+        _ if phrase.contains("scan pose") => {
+            "the scans' local coordinates (their poses are applied to the points)".into()
+        }
+        Some((what, whose)) if whose.ends_with(" scan") || whose.ends_with(" scans") => {
+            format!("{what} of the scans")
+        }
+        _ => format!("{phrase} of a tile"),
+    }
+}
+
 impl Merged {
     pub(super) fn of(tiles: &Tiles, text: &TextOptions) -> Result<Self, Error> {
         let mut merged = Self {
@@ -113,7 +126,7 @@ impl Merged {
         } else {
             let kept = all.contents();
             lost.extend(own.contents().into_iter().filter(|phrase| !kept.contains(phrase)));
-            lost.iter_mut().for_each(|phrase| *phrase += " of a tile");
+            lost.iter_mut().for_each(|phrase| *phrase = of_all_tiles(phrase));
             if reader.attributes().iter().any(|it| it.key().starts_with("wavepacket")) {
                 lost.push("the waveforms of any tile but the first".into());
             }

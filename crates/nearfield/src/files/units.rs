@@ -2,6 +2,7 @@
 
 use std::path::Path;
 
+use nearfield_io::raster::is_raster;
 use nearfield_io::{Crs, Metadata, TextOptions, Unit, Units};
 
 use super::Transform;
@@ -269,7 +270,10 @@ impl UnitOptions {
             let stretches = vec![Stretch::NONE; inputs.len()];
             return match self.allow_degrees {
                 true => Ok(Reconciled { stretches, ..Reconciled::default() }),
-                false => Err(Error::input(name, in_degrees(crs))),
+                false => {
+                    let has_raster = inputs.iter().any(|input| is_raster(input.name));
+                    Err(Error::input(name, in_degrees(crs, has_raster)))
+                }
             };
         }
         // Where only heights have a unit, x and y share another input's, or else that of the heights.
@@ -321,9 +325,12 @@ fn in_survey_feet(Units { horizontal, vertical }: Units) -> Units {
     Units { horizontal, vertical }
 }
 
-fn in_degrees(crs: &Crs) -> String {
-    format!(
-        "it is in {crs}, whose x and y are degrees and not lengths; project it first, or measure \
-         the numbers as they are with --allow-degrees (in Python, allow_degrees=True)"
-    )
+fn in_degrees(crs: &Crs, has_raster: bool) -> String {
+    let remedy = match has_raster {
+        true => ", as `gdalwarp -t_srs` does for a raster",
+        false => {
+            ", or measure the numbers as they are with --allow-degrees (in Python, allow_degrees=True)"
+        }
+    };
+    format!("it is in {crs}, whose x and y are degrees and not lengths; project it first{remedy}")
 }

@@ -7,13 +7,14 @@ use std::sync::Arc;
 use nearfield_core::runtime::cancel;
 use nearfield_core::runtime::shortage::grow;
 use tiff_reader::source::TiffSource;
-use tiff_reader::{ExtraSample, Ifd, OpenOptions, TiffError, TiffFile};
+use tiff_reader::{ByteOrder, ExtraSample, Ifd, OpenOptions, TiffError, TiffFile};
 
 use crate::formats::model::{guarded, on_pool};
 use crate::raster::{Values, sidecar};
 use crate::{Fault, Input, Result, SharedFile, TextOptions, room};
 
 const SUBFILE_TYPE: u16 = 254;
+const LERC: u16 = 34_887;
 pub(super) const IS_OVERVIEW: u32 = 1;
 pub(super) const IS_MASK: u32 = 4;
 /// Whole rows of tiles or strips are decoded at once, of about this many cells.
@@ -197,6 +198,13 @@ impl<'a> Plane<'a> {
             }
             (format, _) => return Err(fault(TiffError::UnsupportedSampleFormat(format))),
         };
+        // libtiff swaps the bytes before LERC takes them for numbers, which loses some of them.
+        if ifd.compression() == LERC && tiff.byte_order() == ByteOrder::BigEndian && kind.1 > 1 {
+            return Err(Fault::unsupported(
+                "LERC compression in a big-endian TIFF does not keep the values reliably; save it \
+                 anew, as `gdal_translate -co COMPRESS=DEFLATE` does",
+            ));
+        }
         let size = RasterSize { columns: samples.width, rows: samples.height };
         let block = match ifd.tile_width().zip(ifd.tile_height()) {
             Some((width, height)) => [width as usize, height as usize],

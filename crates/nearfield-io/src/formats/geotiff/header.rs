@@ -45,7 +45,7 @@ impl Header {
             None => sidecar::projection(path)?,
             own => own,
         };
-        let crs = overrides.crs_over(crs, unit.as_deref());
+        let crs = overrides.crs_over(crs, unit.as_deref())?;
         Ok(Self { image, layout, crs, coding: overrides.coding_over(coding) })
     }
 }

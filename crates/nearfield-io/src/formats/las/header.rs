@@ -207,6 +207,22 @@ impl Header {
         }
     }
 
+    /// Whether the bounds are set, and leave out the place of a record that is all zeros.
+    pub(super) fn excludes_zero_record(&self) -> bool {
+        let ends = [0, 16, 32].map(|i| [8, 0].map(|end| self.get::<f64>(at(BOUNDS + i + end))));
+        let excludes = |([min, max], axis): ([f64; 2], Axis)| {
+            min - axis.offset > axis.scale.abs() || axis.offset - max > axis.scale.abs()
+        };
+        ends.iter().any(|[min, max]| min < max) && ends.into_iter().zip(self.grid()).any(excludes)
+    }
+
+    /// Whether the counts by return add up to all the points, so that none has the return number 0.
+    pub(super) fn numbers_all_returns(&self) -> bool {
+        let legacy = (0..5).map(|i| u64::from(self.get::<u32>(at(LEGACY_RETURNS + 4 * i))));
+        let extended = (0..15).map(|i| self.get::<u64>(at(RETURNS + 8 * i)));
+        [legacy.sum(), extended.fold(0, u64::saturating_add)].contains(&self.point_count())
+    }
+
     /// Sets the counts and the bounds.
     pub(super) fn set_totals(&mut self, totals: &Totals) -> Result<()> {
         let fits_legacy = u32::try_from(totals.count).is_ok();

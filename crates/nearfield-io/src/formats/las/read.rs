@@ -17,6 +17,10 @@ pub(super) const STORED_AXES: [&str; 3] = ["stored_x", "stored_y", "stored_z"];
 /// Records become columns in blocks that stay in the cache.
 const BLOCK_BYTES: usize = 1 << 15;
 const READ_BYTES: usize = 1 << 20;
+/// A copy that failed leaves zeros in whole sectors of a disk.
+const SECTOR_BYTES: usize = 512;
+/// The byte of a record whose low bits are the return number.
+const RETURN_BYTE: usize = 14;
 
 pub(super) enum Records {
     Plain(Section),
@@ -33,6 +37,8 @@ struct Points {
     taken: usize,
     decoded: u64,
     count: u64,
+    /// Whether the header rules out records that are all zeros, as lost returns may be in other files.
+    forbids_zeros: bool,
 }
 
 pub(crate) fn open(input: Input) -> Result<OpenCloud> {
@@ -62,7 +68,26 @@ pub(crate) fn open(input: Input) -> Result<OpenCloud> {
         }
     }
     let batch = Vec::new();
-    let points = Points { records, stride, grid, dimensions, batch, taken: 0, decoded: 0, count };
+    let forbids_zeros = match &records {
+        // Some writers count returns that they do not number, so the first record must agree.
+        Records::Plain(section) if count > 0 => {
+            let first = section.part(section.range.start, stride as u64, "the points")?;
+            origin.header.excludes_zero_record()
+                || origin.header.numbers_all_returns() && first.into_bytes()?[RETURN_BYTE] & 7 != 0
+        }
+        _ => false,
+    };
+    let points = Points {
+        records,
+        stride,
+        grid,
+        dimensions,
+        batch,
+        taken: 0,
+        decoded: 0,
+        count,
+        forbids_zeros,
+    };
     let gps_time = origin.header.gps_time();
     let metadata = Metadata { gps_time, ..Metadata::new(origin.crs.clone(), origin) };
     Ok(OpenCloud { attributes, metadata, notes, source: Box::new(points) })
@@ -128,8 +153,22 @@ impl Points {
             Records::Plain(section) => {
                 let length = section.len().min(READ_BYTES.next_multiple_of(self.stride) as u64);
                 room::resize(&mut self.batch, length as usize)?;
-                Ok(std::io::Read::read_exact(section, &mut self.batch)?)
+                std::io::Read::read_exact(section, &mut self.batch)?;
+                self.check_not_zeroed()
             }
+        }
+    }
+
+    fn check_not_zeroed(&self) -> Result<()> {
+        let run = SECTOR_BYTES.next_multiple_of(self.stride).max(2 * self.stride);
+        let is_zeroed = |records: &[u8]| records.iter().all(|&byte| byte == 0);
+        match self.batch.chunks_exact(run).position(is_zeroed).filter(|_| self.forbids_zeros) {
+            Some(at) => Err(Fault::content(format!(
+                "the file is damaged: the records from about point {} are all zeros, which its \
+                 header rules out; it may not have been copied or downloaded in full",
+                self.decoded + (at * run / self.stride) as u64
+            ))),
+            None => Ok(()),
         }
     }
 }
