@@ -44,6 +44,18 @@ def test_a_deep_pit_and_a_tall_pile_are_measured(depth, scale):
 
 
 @quiet
+@pytest.mark.parametrize(("shape", "depth"), [("shaft", 8), ("shaft", 70), ("trench", 6)])
+def test_a_narrow_cut_is_measured_up_to_its_walls(shape, depth):
+    before, after = hills(0) * [1, 1, 0.02], hills(1) * [1, 1, 0.02]
+    aside = from_middle if shape == "shaft" else lambda points: 1.5 * np.abs(points[:, 0] - 12.5)
+    after[aside(after) < 1.3, 2] -= depth
+    found = nf.change(before + MAP, after + MAP)
+    is_deep = np.isclose(found.distance, -depth, atol=0.05) & found.significant
+    assert is_deep[aside(before) < 1.3].mean() > 0.9 and is_deep[aside(before) < 1.1].mean() > 0.98
+    assert np.abs(found.distance[aside(before) > 1.7]).max() < 0.05
+
+
+@quiet
 def test_a_pit_under_a_roof_is_measured_and_a_given_reach_holds():
     roofs = [hills(seed) + np.array([0, 0, 5]) for seed in (2, 3)]
     ground, after = hills(0), hills(1)

@@ -1,4 +1,5 @@
-//! Looks on along the normal of a core point whose cylinder holds nothing of the second epoch.
+//! Looks on along the normal of a core point whose cylinder holds nothing of the second epoch,
+//! or only the rim of a gap in it.
 //!
 //! The ground there has either moved far, or was not seen again. The first surface that the normal
 //! meets is taken for it only if something links the two, and nothing says that it is another one.
@@ -27,6 +28,11 @@ const MAX_EDGE_SLOPE: f64 = 0.3;
 const MIN_GROUND_RISE: f64 = 0.5;
 /// A surface goes on in its own plane if its points spread less along the normal, in radii.
 const MAX_EDGE_SPREAD: f64 = 0.25;
+/// Points may be a rim if their centroid is so many radii aside. That of half a disc is 0.42.
+const MIN_RIM_OFFSET: f64 = 0.25;
+/// The gap opposite a rim has room for a ball of so many radii, with hardly a point in it.
+const GAP_RADII: f64 = 0.7;
+const MAX_GAP_POINTS: f64 = 1.0;
 
 pub type Sums = [f64; CYLINDER_SUMS];
 
@@ -42,14 +48,16 @@ pub struct Shifted {
     pub sums: Sums,
     /// Whether something says that the second epoch covers the core point's place.
     is_covered: bool,
+    /// The centroid of the second epoch's points in the first cylinder, if they are the rim of a gap.
+    rim: Option<Vec3>,
 }
 
 impl Shifted {
     pub fn new(row: usize, core: Vec3, normal: Vec3) -> Self {
-        Self { row, core, normal, shift: 0.0, sums: Sums::default(), is_covered: false }
+        Self { row, core, normal, shift: 0.0, sums: Sums::default(), is_covered: false, rim: None }
     }
 
-    fn moved_to(self, shift: f64) -> Self {
+    pub fn moved_to(self, shift: f64) -> Self {
         Self { shift, ..self }
     }
 
@@ -76,22 +84,59 @@ pub struct Search<'a> {
 }
 
 impl<'a> Search<'a> {
-    /// It reaches about as far as the smaller epoch is wide. Samples leave most strays out of that.
-    pub fn new(epochs: [&'a CloudIndex; 2], sizes: &Sizes, is_whole_shift: bool) -> Self {
-        let width = |sample: &Vec<Vec3>| Bounds::around(sample.iter().copied()).size().length();
-        let width = sizes.samples.iter().map(width).fold(f64::INFINITY, f64::min);
+    /// It reaches across both epochs.
+    pub fn new(
+        epochs: [&'a CloudIndex; 2],
+        sizes: &Sizes,
+        is_whole_shift: bool,
+    ) -> Result<Self, Error> {
+        let width = match is_whole_shift {
+            // Epochs that are farther apart than the smaller is wide are of two places. Samples leave
+            // most strays out of that.
+            true => {
+                let width =
+                    |sample: &Vec<_>| Bounds::around(sample.iter().copied()).size().length();
+                sizes.samples.iter().map(width).fold(f64::INFINITY, f64::min)
+            }
+            false => {
+                let [a, b] = [epochs[0].bounds()?, epochs[1].bounds()?];
+                Bounds::around([a.min, a.max, b.min, b.max]).size().length()
+            }
+        };
         let doublings = libm::frexp(width / sizes.reach).1.clamp(1, 40);
-        Self {
-            epochs,
-            probe: Probe::cylinder(sizes.cylinder_radius, sizes.reach),
-            doublings,
-            is_whole_shift,
-        }
+        let probe = Probe::cylinder(sizes.cylinder_radius, sizes.reach);
+        Ok(Self { epochs, probe, doublings, is_whole_shift })
     }
 
-    /// The cylinder in which each core point is found again, for those that are.
+    /// Of cylinders that hold the second epoch about `shift`, those that hold only a rim of it.
+    pub fn at_rims(&self, held: &[Shifted]) -> Result<Vec<Shifted>, Error> {
+        let radius = self.probe.radius;
+        let ball = Probe::ball(radius);
+        let sums = self.balls(held.iter().map(Shifted::centre), ball)?;
+        let lopsided = |(it, sums): (&Shifted, [f64; BALL_SUMS])| {
+            let offset = Vec3::new(sums[1], sums[2], sums[3]) / (sums[0] * ball.scale);
+            let aside = offset - it.normal * offset.dot(it.normal);
+            (aside.length() > MIN_RIM_OFFSET * radius)
+                .then(|| Shifted { rim: Some(it.centre() + aside), ..*it })
+        };
+        let mut rims = Vec::from_iter(held.iter().zip(sums).filter_map(lopsided));
+        let gap = Probe::ball(GAP_RADII * radius);
+        let opposite = |it: &Shifted| {
+            it.rim.map(|rim| it.centre() + (it.centre() - rim).unit_or_zero() * gap.radius)
+        };
+        let sums = self.balls(rims.iter().filter_map(opposite), gap)?;
+        keep(&mut rims, sums.iter().map(|sums| sums[0] <= MAX_GAP_POINTS));
+        Ok(rims)
+    }
+
+    /// The cylinder in which each core point is found again, for those that are. Either all of them
+    /// are at rims, or none is.
     pub fn find(&self, lost: &[Shifted]) -> Result<Vec<Shifted>, Error> {
+        if lost.is_empty() {
+            return Ok(Vec::new());
+        }
         let mut found = self.first_surfaces(lost)?;
+        self.keep_nearer_axis(&mut found)?;
         self.keep_surfaces(&mut found)?;
         self.keep_new(&mut found)?;
         for setback in EDGE_SETBACKS {
@@ -119,11 +164,27 @@ impl<'a> Search<'a> {
         Ok(self.epochs[epoch].backend().cylinder_sums((&centres).into(), (&axes).into(), probe)?)
     }
 
+    /// The sums of the second epoch.
+    fn balls(
+        &self,
+        centres: impl Iterator<Item = Vec3>,
+        ball: Probe,
+    ) -> Result<Vec<[f64; BALL_SUMS]>, Error> {
+        let centres = Vec::from_iter(centres.map(Vec3::to_array));
+        if centres.is_empty() {
+            return Ok(Vec::new());
+        }
+        Ok(self.epochs[1].backend().ball_sums((&centres).into(), ball)?)
+    }
+
     /// To either side, the cylinder about the first points that the normal meets, by bisection.
     fn first_surfaces(&self, lost: &[Shifted]) -> Result<Vec<Shifted>, Error> {
         let Probe { radius, reach, scale, .. } = self.probe;
         let mut half = self.half_length();
-        let sides = lost.iter().flat_map(|&it| [it.moved_to(half), it.moved_to(-half)]);
+        // A rim must stay out of the search, and out of the last cylinder.
+        let (start, last) = if lost[0].rim.is_some() { (reach, reach / 2.0) } else { (0.0, reach) };
+        let sides =
+            lost.iter().flat_map(|&it| [1.0, -1.0].map(|side| it.moved_to(side * (start + half))));
         let mut all = Vec::from_iter(sides);
         let after = |all: &[Shifted], half| {
             self.sums(1, all, all.iter().map(Shifted::centre), Probe::cylinder(radius, half))
@@ -139,24 +200,37 @@ impl<'a> Search<'a> {
             }
         }
         // The second cylinder is centred on the surface, which it then holds whole.
-        let around_first = after(&all, reach)?;
+        let last = Probe { reach: last, ..self.probe };
+        let about_centres =
+            |all: &[Shifted]| self.sums(1, all, all.iter().map(Shifted::centre), last);
+        let around_first = about_centres(&all)?;
         for (it, [count, sum, _]) in all.iter_mut().zip(around_first) {
             it.shift += if count > 0.0 { sum / count / scale } else { 0.0 };
         }
-        let centred = after(&all, reach)?;
+        let centred = about_centres(&all)?;
         all.iter_mut().zip(centred).for_each(|(it, sums)| it.sums = sums);
         all.retain(|it| it.sums[0] > 0.0);
         Ok(all)
     }
 
-    /// Drops strays, surfaces that are only grazed, and the slope across a gorge.
-    fn keep_surfaces(&self, found: &mut Vec<Shifted>) -> Result<(), Error> {
-        if found.is_empty() {
+    /// Drops a surface beyond a rim unless it comes nearer to the axis than the rim does.
+    fn keep_nearer_axis(&self, found: &mut Vec<Shifted>) -> Result<(), Error> {
+        if found.first().is_none_or(|it| it.rim.is_none()) {
             return Ok(());
         }
+        let places = found.iter().flat_map(|it| {
+            let rim = it.rim.map_or(0.0, |rim| (rim - it.core).dot(it.normal));
+            [it.moved_to(rim).centre().to_array(), it.centre().to_array()]
+        });
+        let gaps = self.epochs[1].nearest(&Vec::from_iter(places), 1, None)?.distance;
+        keep(found, gaps.chunks(2).map(|gaps| gaps[1] < gaps[0]));
+        Ok(())
+    }
+
+    /// Drops strays, surfaces that are only grazed, and the slope across a gorge.
+    fn keep_surfaces(&self, found: &mut Vec<Shifted>) -> Result<(), Error> {
         let ball = Probe::ball(2.0 * self.probe.radius);
-        let centres = Vec::from_iter(found.iter().map(|it| it.centre().to_array()));
-        let sums = self.epochs[1].backend().ball_sums((&centres).into(), ball)?;
+        let sums = self.balls(found.iter().map(Shifted::centre), ball)?;
         let is_surface = |(it, sums): (&Shifted, &[f64; BALL_SUMS])| {
             let rounding = 2.0 * f64::EPSILON * it.centre().max_abs() * ball.scale;
             let fit = Pca::of(sums, rounding).filter(|_| sums[0] >= MIN_SURFACE_POINTS);
@@ -192,7 +266,7 @@ impl<'a> Search<'a> {
         let points = self.epochs[1].points()?;
         // Cylinders just beyond the edge, whose rows are those among `found`.
         let beyond = found.iter().zip(nearest).enumerate().filter_map(|(row, (it, edge))| {
-            let edge = *points.get(edge as usize)?;
+            let edge = it.rim.or(points.get(edge as usize).copied())?;
             let along = (edge - it.core).dot(it.normal);
             let aside = (edge - it.core) - it.normal * along;
             let core = edge + aside.unit_or_zero() * (BEYOND_EDGE_RADII * radius + it.undercut());
@@ -204,10 +278,12 @@ impl<'a> Search<'a> {
         let near = self.sums(1, &beyond, beyond.iter().map(|it| it.core), probe)?;
         let far = self.sums(1, &beyond, beyond.iter().map(Shifted::centre), probe)?;
         let mean = |[count, sum, _]: Sums| sum / count / probe.scale;
-        let mut is_single = vec![true; found.len()];
+        // A rim must be seen to go on alone, or else it is itself the ground.
+        let mut is_single = Vec::from_iter(found.iter().map(|it| it.rim.is_none()));
         for ((it, near), far) in beyond.iter().zip(near).zip(far) {
             let apart = (it.shift + mean(far) - mean(near)).abs();
-            is_single[it.row] = !(near[0].min(far[0]) >= 2.0 && apart > reach / 2.0);
+            is_single[it.row] |= near[0] >= MIN_SURFACE_POINTS;
+            is_single[it.row] &= !(near[0].min(far[0]) >= 2.0 && apart > reach / 2.0);
             let spread_sq =
                 near[2] / near[0] / (probe.scale * probe.scale) - mean(near) * mean(near);
             let is_flat = spread_sq.max(0.0).sqrt() <= MAX_EDGE_SPREAD * radius;

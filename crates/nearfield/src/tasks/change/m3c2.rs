@@ -102,7 +102,7 @@ impl<'a> M3c2<'a> {
             return Ok(m3c2);
         }
         let is_whole_shift = m3c2.share_measured()? < MEETING_SHARE;
-        m3c2.search = Some(Search::new(epochs, &m3c2.sizes, is_whole_shift));
+        m3c2.search = Some(Search::new(epochs, &m3c2.sizes, is_whole_shift)?);
         // Epochs that do not meet are of two places, which may well face each other, unless most of
         // the first is found again.
         if is_whole_shift && m3c2.share_measured()? < 0.5 {
@@ -125,12 +125,17 @@ impl<'a> M3c2<'a> {
         let (before, mut after, mut shifts) = (before?, after?, vec![0.0; core.len()]);
         if let Some(search) = &self.search {
             // A surface at the very end of the cylinder is cut off, so it is sought too.
-            let holds = |[count, sum, _]: Sums| {
-                (sum / count / probe.scale).abs() < probe.reach - probe.radius
-            };
-            let lost = (0..core.len()).filter(|&row| before[row][0] > 0.0 && !holds(after[row]));
-            let lost = lost.map(|row| Shifted::new(row, core.at(row), normals[row].into()));
-            for found in search.find(&Vec::from_iter(lost))? {
+            let (mut lost, mut held) = (Vec::new(), Vec::new());
+            for row in (0..core.len()).filter(|&row| before[row][0] > 0.0) {
+                let cylinder = Shifted::new(row, core.at(row), normals[row].into());
+                let mean = after[row][1] / after[row][0] / probe.scale;
+                match mean.abs() < probe.reach - probe.radius {
+                    true => held.push(cylinder.moved_to(mean)),
+                    false => lost.push(cylinder),
+                }
+            }
+            let past_rims = search.find(&search.at_rims(&held)?)?;
+            for found in search.find(&lost)?.into_iter().chain(past_rims) {
                 (after[found.row], shifts[found.row]) = (found.sums, found.shift);
             }
         }
