@@ -64,6 +64,35 @@ def test_clumps_go(size):
     assert not clumps.any() and room.mean() > 0.999
 
 
+@pytest.mark.parametrize("pose", [np.asarray, on_a_map])
+@pytest.mark.parametrize(("step", "rod"), [(0.012, 0), (0.02, 0), (0.028, 6), (0.04, 3)])
+def test_sphere_targets_stay(step, rod, pose):
+    rng = np.random.default_rng(5)
+    rays = np.mgrid[-4:5:1, -4:5:1].reshape(2, -1).T * step + rng.uniform(0, step, 2)
+    rays = rays[np.hypot(*rays.T) < 0.0725]
+    depth = np.sqrt(0.0725**2 - (rays**2).sum(axis=1)) + rng.normal(0, 0.002, len(rays))
+    stub = np.outer(0.09 + step * np.arange(rod), [0, 0, -1])
+    target = np.vstack([np.c_[depth, rays], stub]) + np.array([-7, 0, 1.8])
+    assert kept(pose(scan(YARD, TRIPOD, 0.5)[0]), pose(target))[1].all()
+
+
+@pytest.mark.parametrize("spacing", [1, 2])
+def test_wires_that_are_seldom_hit_stay(spacing):
+    rng = np.random.default_rng(6)
+    ground = np.c_[rng.uniform(0, 100, (60_000, 2)), rng.normal(0, 0.03, 60_000)]
+    x, wire = rng.uniform(0, 100, 600 // spacing), np.arange(600 // spacing) % 6
+    wires = np.c_[x, 50 + 3 * (wire % 3), 12 + 3 * (wire // 3) + 0.002 * (x - 50) ** 2]
+    birds = rng.uniform([0, 0, 22], [100, 100, 60], (100, 3))
+    _, wires, birds = kept(ground, wires + rng.normal(0, 0.03, wires.shape), birds)
+    assert wires.mean() > 0.97 and birds.mean() < 0.05
+
+
+def test_the_repeated_rays_of_a_fixed_sensor_stay():
+    frame = scan(YARD, TRIPOD, 1, 0.005, range(-15, 16, 2))[0]
+    frames = frame + np.random.default_rng(7).normal(0, 0.005, (30, *frame.shape))
+    assert kept(frames.reshape(-1, 3))[0].mean() > 0.99
+
+
 def test_noise_in_the_air_goes():
     noise = np.random.default_rng(2).uniform([-4, -4, 3.5], [12, 10, 9], (800, 3))
     room, noise = kept(scan(ROOM, WEST)[0], noise)

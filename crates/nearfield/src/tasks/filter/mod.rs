@@ -3,11 +3,13 @@
 mod chain;
 mod job;
 mod moving;
+mod nearby;
 mod outliers;
 mod places;
 mod shape;
 mod spacing;
 mod strays;
+mod wires;
 
 use std::ops::ControlFlow;
 

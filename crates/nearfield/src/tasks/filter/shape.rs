@@ -1,8 +1,8 @@
-//! Whether a few points lie on a line or a plane, and whether another continues it.
+//! Whether a few points lie on a line, a plane or a curved surface, and whether another continues it.
 
 use nearfield_core::geometry::Plane;
 
-use crate::base::{Vec3, range_of};
+use crate::base::{Vec3, median, range_of};
 use crate::scan::centroid;
 
 /// Fewer points are flat or straight by chance too often.
@@ -14,6 +14,14 @@ const MAX_THICKNESS: f64 = 0.25;
 const MAX_SHORT_THICKNESS: f64 = 0.15;
 /// A shape reaches so many RMS radii from its centroid. The end of a line is at 1.7.
 const REACH: f64 = 3.0;
+/// The RMS distance from a sphere over the points' RMS radius, for each point that the fit has to
+/// spare, and at most. A blob of noise has 0.4.
+const ROUNDNESS_PER_POINT: f64 = 0.015;
+const MAX_ROUNDNESS: f64 = 0.11;
+/// So much of an object is tried for a sphere. The rest may be the rod that it stands on.
+const BODY_PERCENTS: [usize; 4] = [100, 85, 70, 60];
+/// A surface is smooth if most patches of this many points are flat or straight.
+const PATCH_POINTS: usize = 9;
 
 /// A line or a plane through some points.
 pub struct Shape {
@@ -32,6 +40,53 @@ enum Kind {
 
 fn rms(points: &[Vec3], square: impl Fn(Vec3) -> f64) -> f64 {
     (points.iter().map(|&point| square(point)).sum::<f64>() / points.len() as f64).sqrt()
+}
+
+/// Whether some points lie on a surface or a line, which may be curved, and do not fill a volume.
+pub fn is_smooth(points: &[Vec3]) -> bool {
+    if Shape::of(points).is_some() {
+        return true;
+    }
+    let middle = |axis: usize| median(points.iter().map(|point| point.to_array()[axis]));
+    let middle = Vec3::from([0, 1, 2].map(|axis| middle(axis).unwrap_or(0.0)));
+    let mut points = points.to_vec();
+    sort_about(&mut points, middle);
+    BODY_PERCENTS.iter().any(|percent| is_round(&points[..(points.len() * percent).div_ceil(100)]))
+        || has_flat_patches(&points)
+}
+
+fn sort_about(points: &mut [Vec3], centre: Vec3) {
+    points.sort_by(|&a, &b| (a - centre).length_sq().total_cmp(&(b - centre).length_sq()));
+}
+
+/// By the algebraic fit of a sphere, which suits any small, evenly curved cap.
+fn is_round(points: &[Vec3]) -> bool {
+    if points.len() < MIN_PLANE_POINTS {
+        return false;
+    }
+    let centroid = centroid(points);
+    let radius = rms(points, |point| (point - centroid).length_sq());
+    let offsets = Vec::from_iter(points.iter().map(|&point| (point - centroid) / radius));
+    let sum =
+        |weight: fn(Vec3) -> f64| offsets.iter().fold(Vec3::ZERO, |sum, &at| sum + at * weight(at));
+    let [a, b, c] = [sum(|at| at.x), sum(|at| at.y), sum(|at| at.z)];
+    let right = sum(|at| at.length_sq() / 2.0);
+    let centre =
+        (b.cross(c) * right.x + c.cross(a) * right.y + a.cross(b) * right.z) / a.dot(b.cross(c));
+    let sphere = (1.0 + centre.length_sq()).sqrt();
+    let misfit = rms(&offsets, |at| ((at - centre).length() - sphere).powi(2));
+    misfit <= (ROUNDNESS_PER_POINT * (points.len() - 4) as f64).min(MAX_ROUNDNESS)
+}
+
+fn has_flat_patches(points: &[Vec3]) -> bool {
+    let mut others = points.to_vec();
+    let mut is_flat = |&at: &Vec3| {
+        sort_about(&mut others, at);
+        Shape::of(&others[..PATCH_POINTS]).is_some()
+    };
+    let tried = points.iter().step_by(points.len().div_ceil(2 * PATCH_POINTS));
+    points.len() >= 3 * PATCH_POINTS
+        && 2 * tried.clone().filter(|at| is_flat(at)).count() > tried.len()
 }
 
 impl Shape {

@@ -3,11 +3,16 @@
 //! A point's *spacing* is its mean distance to its k nearest. The *usual* spacing around it is the
 //! median over some hundreds of points, which a sample of *anchors* gives cheaply. Only the few
 //! points that are much sparser than is usual, or far from every anchor, get a closer look. They stay
-//! if they continue a line or a plane, as a pole, an edge and a scan's far rings do.
+//! if they continue a line or a plane, as a pole, an edge and a scan's far rings do, or lie on a
+//! small object or a wire.
+
+use std::ops::Range;
 
 use nearfield_core::runtime::parallel::*;
 
-use super::shape::Shape;
+use super::nearby::Nearby;
+use super::shape::{Shape, is_smooth};
+use super::wires;
 use crate::base::random::scrambled;
 use crate::base::{Error, Vec3, memory, progress};
 use crate::device::in_chunks;
@@ -27,11 +32,18 @@ const SPARSE: f64 = 2.5;
 const HOVERING: f64 = 1.6;
 /// The same for the wider look.
 const VERY_SPARSE: f64 = 8.0;
+/// A point with under so many times the usual spacing at some anchor near it is sound.
+const ORDINARY: f64 = 1.35;
+/// If over one anchor in so many is in a clump, the cloud consists of clumps, as where a sensor
+/// that stands still repeats its rays.
+const ANCHORS_PER_CLUMP: usize = 5;
 /// A point continues no shape whose spacing is so many times less than its distance. The middle of
 /// the hole under a tripod is on the ground's plane too.
 const HOLE: f64 = 4.0;
 /// A clump ends where the next neighbour is so many times as far as the last.
 const GAP: f64 = 2.5;
+/// A clump is detached if all else is so many usual spacings away.
+const DETACHED: f64 = 2.0 * SPARSE;
 /// In usual spacings: on a surface, hardly any point is this far from an anchor, and hardly any anchor
 /// from most of its near ones.
 const ANCHOR_GAP: f64 = 6.5;
@@ -71,6 +83,22 @@ enum Verdict {
     Doubtful([u32; 4]),
 }
 
+impl Verdict {
+    fn accept_clump(&mut self) {
+        if matches!(self, Self::Clump(_)) {
+            *self = Self::Sound;
+        }
+    }
+}
+
+/// The anchors that are no strays themselves.
+struct Anchors {
+    sample: Sample,
+    /// Each one's place, and the usual spacing there.
+    usual: Vec<(Vec3, f64)>,
+    are_clumps: bool,
+}
+
 /// Some of the points, with an index of their own.
 struct Sample {
     rows: Vec<usize>,
@@ -80,8 +108,12 @@ struct Sample {
 impl Surroundings<'_> {
     /// Whether each point is a stray.
     pub fn strays(&self) -> Result<Vec<bool>, Error> {
-        let suspects = self.suspects()?;
-        let verdicts = self.judge(&suspects)?;
+        let anchors = self.anchors()?;
+        let suspects = self.suspects(&anchors)?;
+        let mut verdicts = self.judge(&suspects)?;
+        if anchors.are_clumps {
+            verdicts.iter_mut().for_each(Verdict::accept_clump);
+        }
         let mut is_stray = vec![false; self.points.len()];
         for (suspect, verdict) in suspects.iter().zip(&verdicts) {
             is_stray[suspect.row] = *verdict != Verdict::Sound;
@@ -101,27 +133,69 @@ impl Surroundings<'_> {
                 rows.iter().for_each(|&row| is_stray[row as usize] = true);
             }
         }
+        self.spare_wires(&suspects, &mut is_stray)?;
         Ok(is_stray)
     }
 
-    fn suspects(&self) -> Result<Vec<Suspect>, Error> {
-        let (anchors, usual) = self.anchors()?;
+    /// Clears the strays that are in line with other suspects.
+    fn spare_wires(&self, suspects: &[Suspect], is_stray: &mut [bool]) -> Result<(), Error> {
+        let strays = Vec::from_iter(suspects.iter().filter(|suspect| is_stray[suspect.row]));
+        if strays.is_empty() {
+            return Ok(());
+        }
+        let sparse = self.sample(suspects.iter().map(|suspect| suspect.row))?;
+        let k = sparse.index.clamped_k(wires::NEIGHBORS).min(wires::NEIGHBORS);
+        for part in strays.chunks(1 << 13) {
+            progress::report()?;
+            let rows = Vec::from_iter(part.iter().map(|suspect| suspect.row));
+            let found = sparse.index.nearest(&self.points_at(&rows), k, None)?;
+            let near = |at| found.index[found.row(at)].iter().map(|&it| sparse.rows[it as usize]);
+            let wire = |at: usize| {
+                let points = Vec::from_iter(near(at).map(|row| self.points[row]));
+                wires::wire_through(&points, part[at].usual)
+            };
+            let all = || (0..part.len()).into_par_iter().with_min_len(32).map(wire).collect();
+            let all: Vec<u64> = self.index.options().pool().run(all)?;
+            for (at, members) in all.into_iter().enumerate() {
+                let members = near(at).enumerate().filter(|(bit, _)| members >> bit & 1 == 1);
+                members.for_each(|(_, row)| is_stray[row] = false);
+            }
+        }
+        Ok(())
+    }
+
+    fn suspects(
+        &self,
+        Anchors { sample: anchors, usual, .. }: &Anchors,
+    ) -> Result<Vec<Suspect>, Error> {
         // A point that is as dense as any is in doubt only as one of a clump.
-        let dense = HOVERING * usual.iter().copied().fold(f64::INFINITY, f64::min);
+        let dense = HOVERING * usual.iter().map(|it| it.1).fold(f64::INFINITY, f64::min);
+        let stands_for_clump =
+            |row: usize| scrambled(row as u64) >> 32 < (1 << 32) / CLUMP_SAMPLING;
+        let nearby = Nearby::new(usual.iter().copied());
+        // The sparsest anchors may be noise in the air, which is held against the surface nearest to it.
+        let mut spacings = Vec::from_iter(usual.iter().map(|it| it.1));
+        let sparse = *spacings.select_nth_unstable_by(usual.len() * 9 / 10, f64::total_cmp).1;
+        let is_ordinary = |row: usize| {
+            let (point, spacing) = (self.points[row], self.spacings[row]);
+            let (anchor, usual) = usual[nearby.guess(point, spacing)];
+            let reach = ANCHOR_GAP * usual;
+            (spacing <= ORDINARY * usual)
+                & (usual <= sparse)
+                & ((point - anchor).length_sq() <= reach * reach)
+        };
+        let needs_search =
+            |row: usize| ((self.spacings[row] > dense) | stands_for_clump(row)) & !is_ordinary(row);
         let mut suspects = Vec::new();
         progress::start_pass(0.85);
         in_chunks(self.points.len(), |rows| {
-            let stands_for_clump =
-                |row: usize| scrambled(row as u64) >> 32 < (1 << 32) / CLUMP_SAMPLING;
-            let rows = Vec::from_iter(
-                rows.filter(|&row| self.spacings[row] > dense || stands_for_clump(row)),
-            );
+            let rows = self.rows_where(rows, needs_search)?;
             let found = anchors.index.nearest(&self.points_at(&rows), 1, None)?;
             let mut near_surface = Vec::new();
             for (&row, (&anchor, &gap)) in rows.iter().zip(found.index.iter().zip(&found.distance))
             {
                 // Coordinates that are too large for any distance find nothing.
-                let usual = usual.get(anchor as usize).copied().unwrap_or(0.0);
+                let usual = usual.get(anchor as usize).map_or(0.0, |it| it.1);
                 let spacing = self.spacings[row];
                 let is_apart =
                     gap > (ANCHOR_GAP * usual).max(GAP * spacing) && stands_for_clump(row);
@@ -145,31 +219,66 @@ impl Surroundings<'_> {
         Ok(suspects)
     }
 
-    /// The anchors that are no strays themselves, and the usual spacing at each.
-    fn anchors(&self) -> Result<(Sample, Vec<f64>), Error> {
+    fn anchors(&self) -> Result<Anchors, Error> {
         let len = self.points.len();
         let all = self.sample(one_in((len / MIN_ANCHORS).clamp(1, POINTS_PER_ANCHOR), len))?;
         let near = self.usual_spacings(&all, &all.rows)?;
         let landmarks = one_in(ANCHORS_PER_LANDMARK, all.rows.len()).map(|at| all.rows[at]);
-        let wide = self.usual_spacings(&self.sample(landmarks)?, &all.rows)?;
+        let landmarks = self.sample(landmarks)?;
+        // Only an anchor that is very sparse beside some landmark can be so beside those around it.
+        let densest =
+            landmarks.rows.iter().map(|&row| self.spacings[row]).fold(f64::INFINITY, f64::min);
+        let is_sparse = |row: &usize| self.spacings[*row] > VERY_SPARSE * densest;
+        let sparse = Vec::from_iter(all.rows.iter().copied().filter(is_sparse));
+        let mut wide = self.usual_spacings(&landmarks, &sparse)?.into_iter();
 
         let mut suspects = Vec::new();
-        for ((&row, &(usual, reach)), (wide, _)) in all.rows.iter().zip(&near).zip(wide) {
+        for (&row, &(usual, reach)) in all.rows.iter().zip(&near) {
             let spacing = self.spacings[row];
-            let usual = if spacing > VERY_SPARSE * wide { wide.min(usual) } else { usual };
+            let usual = match is_sparse(&row).then(|| wide.next()).flatten() {
+                Some((wide, _)) if spacing > VERY_SPARSE * wide => wide.min(usual),
+                _ => usual,
+            };
             let is_apart = reach > ANCHOR_REACH * usual.min(spacing);
             if is_apart || spacing > SPARSE * usual {
                 suspects.push(Suspect { row, usual, is_apart });
             }
         }
-        let verdicts = suspects.iter().zip(self.judge(&suspects)?);
+        let mut verdicts = self.judge(&suspects)?;
+        let clumps = verdicts.iter().filter(|it| matches!(it, Verdict::Clump(_))).count();
+        let are_clumps = ANCHORS_PER_CLUMP * clumps > all.rows.len();
+        if are_clumps {
+            verdicts.iter_mut().for_each(Verdict::accept_clump);
+        }
+        let verdicts = suspects.iter().zip(verdicts);
         let unsound = verdicts.filter(|(_, verdict)| *verdict != Verdict::Sound);
         let unsound = Vec::from_iter(unsound.map(|(suspect, _)| suspect.row));
         let is_sound =
             |row: &usize| unsound.len() == all.rows.len() || unsound.binary_search(row).is_err();
         let usual = all.rows.iter().zip(near).filter(|(row, _)| is_sound(row));
-        let usual = usual.map(|(_, (usual, _))| usual).collect();
-        Ok((self.sample(all.rows.iter().copied().filter(is_sound))?, usual))
+        let usual = usual.map(|(&row, (usual, _))| (self.points[row], usual)).collect();
+        let sample = self.sample(all.rows.iter().copied().filter(is_sound))?;
+        Ok(Anchors { sample, usual, are_clumps })
+    }
+
+    /// With no branch on the test, which is hard to predict.
+    fn rows_where(
+        &self,
+        rows: Range<usize>,
+        test: impl Fn(usize) -> bool + Sync,
+    ) -> Result<Vec<usize>, Error> {
+        const BLOCK: usize = 4096;
+        let of_block = |block: usize| {
+            let first = rows.start + block * BLOCK;
+            let (mut passed, mut count) = (vec![0; BLOCK], 0);
+            for row in first..rows.end.min(first + BLOCK) {
+                passed[count] = row;
+                count += usize::from(test(row));
+            }
+            passed[..count].to_vec()
+        };
+        let blocks = (0..rows.len().div_ceil(BLOCK)).into_par_iter().map(of_block);
+        Ok(self.index.options().pool().run(|| blocks.collect::<Vec<_>>())?.concat())
     }
 
     fn sample(&self, rows: impl Iterator<Item = usize>) -> Result<Sample, Error> {
@@ -201,8 +310,10 @@ impl Surroundings<'_> {
     fn judge(&self, suspects: &[Suspect]) -> Result<Vec<Verdict>, Error> {
         let mut verdicts = vec![Verdict::Sound; suspects.len()];
         let k = self.k.max(MIN_NEIGHBORS);
+        let is_attached = self.are_attached(suspects, CLUMP_PER_K * k)?;
         for (is_apart, k) in [(false, k), (true, CLUMP_PER_K * k)] {
-            let group = (0..suspects.len()).filter(|&at| suspects[at].is_apart == is_apart);
+            let group = (0..suspects.len())
+                .filter(|&at| suspects[at].is_apart == is_apart && !is_attached[at]);
             let k = self.index.clamped_k(k + 1);
             for part in Vec::from_iter(group).chunks(((1 << 19) / k).max(1)) {
                 progress::report()?;
@@ -225,20 +336,44 @@ impl Surroundings<'_> {
         Ok(verdicts)
     }
 
+    /// Which suspects are dense, and have too many points near them for a detached clump. Counting
+    /// those is cheaper than finding them. Radii are rounded down to three bits, to go in few batches.
+    fn are_attached(&self, suspects: &[Suspect], clump: usize) -> Result<Vec<bool>, Error> {
+        let radius = |at: usize| (DETACHED * suspects[at].usual).to_bits() >> 50 << 50;
+        let is_dense = |&at: &usize| {
+            let Suspect { row, usual, is_apart } = suspects[at];
+            is_apart && usual.is_normal() && self.spacings[row] <= HOVERING * usual
+        };
+        let mut dense = Vec::from_iter((0..suspects.len()).filter(is_dense));
+        dense.sort_by_key(|&at| radius(at));
+        let mut is_attached = vec![false; suspects.len()];
+        for batch in dense.chunk_by(|&a, &b| radius(a) == radius(b)) {
+            let rows = Vec::from_iter(batch.iter().map(|&at| suspects[at].row));
+            let counts = self
+                .index
+                .count_within(&self.points_at(&rows), f64::from_bits(radius(batch[0])))?;
+            batch
+                .iter()
+                .zip(counts)
+                .for_each(|(&at, count)| is_attached[at] = count > clump as u64);
+        }
+        Ok(is_attached)
+    }
+
     /// From the suspect's nearest points, of which it is the first.
     fn verdict(&self, suspect: Suspect, near: &[Vec3], rows: &[i64], distances: &[f64]) -> Verdict {
         let Suspect { row, usual, .. } = suspect;
         let (point, spacing) = (self.points[row], self.spacings[row]);
         let is_gap = |&at: &usize| distances[at] > (GAP * distances[at - 1]).max(HOVERING * usual);
         let clump = (2..near.len()).rfind(is_gap).unwrap_or(1).min(near.len());
-        let is_detached = clump > 2 && distances[clump] > 2.0 * SPARSE * usual;
+        let is_detached = clump > 2 && distances[clump] > DETACHED * usual;
         if spacing <= HOVERING * usual && !is_detached {
             return Verdict::Sound;
         }
-        // A pole or a piece of wall that stands alone, but not too far out.
+        // A pole, a target or a piece of wall that stands alone, but not too far out.
         if clump > SHAPE_POINTS[0]
             && distances[clump] <= 2.0 * clump as f64 * distances[clump - 1]
-            && Shape::of(&near[..clump]).is_some()
+            && is_smooth(&near[..clump])
         {
             return Verdict::Sound;
         }
@@ -252,6 +387,11 @@ impl Surroundings<'_> {
         let dense = others.iter().zip(spacings.clone()).filter(|&(_, own)| is_dense(own));
         let dense = Vec::from_iter(dense.map(|(&point, _)| point));
         let whole = Shape::of(if 2 * dense.len() > others.len() { &dense } else { others });
+        let is_hovering = whole.as_ref().is_some_and(|shape| shape.is_under(point));
+        let limit = if is_hovering { HOVERING } else { SPARSE };
+        if spacing <= limit * usual && !is_detached {
+            return Verdict::Sound;
+        }
         let holds = |shape: &Shape| shape.holds(point);
         // Noise in the air is often straight or flat over a few points.
         let holds_nearby = |count: usize| {
@@ -267,11 +407,6 @@ impl Surroundings<'_> {
         }
         if is_detached {
             return Verdict::Clump(rows[..clump].iter().map(|&row| row as u32).collect());
-        }
-        let limit =
-            if whole.is_some_and(|shape| shape.is_under(point)) { HOVERING } else { SPARSE };
-        if spacing <= limit * usual {
-            return Verdict::Sound;
         }
         Verdict::Doubtful(std::array::from_fn(|at| {
             let peer = rows.get(at + 1).filter(|peer| spacing <= limit * spacing_of(peer));

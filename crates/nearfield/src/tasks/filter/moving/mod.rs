@@ -42,7 +42,7 @@ pub struct Scanner {
 
 enum View {
     /// Its own points are known.
-    Rays(Rays),
+    Rays(Box<Rays>),
     /// They are merged with those of others.
     Splats(Splats),
 }
@@ -81,7 +81,7 @@ impl Scanner {
     }
 
     fn new(place: Vec3, points: &[Vec3], options: IndexOptions) -> Result<Self, Error> {
-        Ok(Self { place, view: View::Rays(Rays::new(place, points, options)?) })
+        Ok(Self { place, view: View::Rays(Rays::new(place, points, options)?.into()) })
     }
 
     /// `None` for a direction in which it has no return, or none on some side.
