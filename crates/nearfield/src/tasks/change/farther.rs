@@ -19,6 +19,8 @@ const MIN_COSINE: f64 = 0.17;
 const MIN_RISE: f64 = 0.2;
 /// How many radii beyond the edge of the gap the second epoch is tested for two layers.
 const BEYOND_EDGE_RADII: f64 = 4.0;
+/// The same from the centroid of a rim, whose place is known better.
+const BEYOND_RIM_RADII: [f64; 2] = [1.25, 2.5];
 /// In a wide gap the far surface is nearer than the edge, which is then sought from so many depths
 /// behind the core point. The last finds it up to three depths aside.
 const EDGE_SETBACKS: [f64; 3] = [0.0, 1.0, 4.0];
@@ -139,8 +141,14 @@ impl<'a> Search<'a> {
         self.keep_nearer_axis(&mut found)?;
         self.keep_surfaces(&mut found)?;
         self.keep_new(&mut found)?;
-        for setback in EDGE_SETBACKS {
-            self.keep_unlayered(&mut found, setback)?;
+        if lost[0].rim.is_some() {
+            for radii in BEYOND_RIM_RADII {
+                self.keep_unlayered(&mut found, 0.0, radii)?;
+            }
+        } else {
+            for setback in EDGE_SETBACKS {
+                self.keep_unlayered(&mut found, setback, BEYOND_EDGE_RADII)?;
+            }
         }
         self.keep_covered(&mut found)?;
         found.sort_by(|a, b| a.row.cmp(&b.row).then(a.shift.abs().total_cmp(&b.shift.abs())));
@@ -255,7 +263,12 @@ impl<'a> Search<'a> {
 
     /// Drops a surface that goes on over ground which the second epoch still has. A pit's floor and
     /// a pile's top end where the gap does, and the ground that goes on alone marks them as covered.
-    fn keep_unlayered(&self, found: &mut Vec<Shifted>, setback: f64) -> Result<(), Error> {
+    fn keep_unlayered(
+        &self,
+        found: &mut Vec<Shifted>,
+        setback: f64,
+        radii: f64,
+    ) -> Result<(), Error> {
         if found.is_empty() {
             return Ok(());
         }
@@ -269,7 +282,7 @@ impl<'a> Search<'a> {
             let edge = it.rim.or(points.get(edge as usize).copied())?;
             let along = (edge - it.core).dot(it.normal);
             let aside = (edge - it.core) - it.normal * along;
-            let core = edge + aside.unit_or_zero() * (BEYOND_EDGE_RADII * radius + it.undercut());
+            let core = edge + aside.unit_or_zero() * (radii * radius + it.undercut());
             let is_level = along.abs() <= reach / 2.0 + MAX_EDGE_SLOPE * aside.length();
             is_level.then_some(Shifted::new(row, core, it.normal).moved_to(it.shift - along))
         });

@@ -310,10 +310,8 @@ impl Surroundings<'_> {
     fn judge(&self, suspects: &[Suspect]) -> Result<Vec<Verdict>, Error> {
         let mut verdicts = vec![Verdict::Sound; suspects.len()];
         let k = self.k.max(MIN_NEIGHBORS);
-        let is_attached = self.are_attached(suspects, CLUMP_PER_K * k)?;
         for (is_apart, k) in [(false, k), (true, CLUMP_PER_K * k)] {
-            let group = (0..suspects.len())
-                .filter(|&at| suspects[at].is_apart == is_apart && !is_attached[at]);
+            let group = (0..suspects.len()).filter(|&at| suspects[at].is_apart == is_apart);
             let k = self.index.clamped_k(k + 1);
             for part in Vec::from_iter(group).chunks(((1 << 19) / k).max(1)) {
                 progress::report()?;
@@ -334,30 +332,6 @@ impl Surroundings<'_> {
             }
         }
         Ok(verdicts)
-    }
-
-    /// Which suspects are dense, and have too many points near them for a detached clump. Counting
-    /// those is cheaper than finding them. Radii are rounded down to three bits, to go in few batches.
-    fn are_attached(&self, suspects: &[Suspect], clump: usize) -> Result<Vec<bool>, Error> {
-        let radius = |at: usize| (DETACHED * suspects[at].usual).to_bits() >> 50 << 50;
-        let is_dense = |&at: &usize| {
-            let Suspect { row, usual, is_apart } = suspects[at];
-            is_apart && usual.is_normal() && self.spacings[row] <= HOVERING * usual
-        };
-        let mut dense = Vec::from_iter((0..suspects.len()).filter(is_dense));
-        dense.sort_by_key(|&at| radius(at));
-        let mut is_attached = vec![false; suspects.len()];
-        for batch in dense.chunk_by(|&a, &b| radius(a) == radius(b)) {
-            let rows = Vec::from_iter(batch.iter().map(|&at| suspects[at].row));
-            let counts = self
-                .index
-                .count_within(&self.points_at(&rows), f64::from_bits(radius(batch[0])))?;
-            batch
-                .iter()
-                .zip(counts)
-                .for_each(|(&at, count)| is_attached[at] = count > clump as u64);
-        }
-        Ok(is_attached)
     }
 
     /// From the suspect's nearest points, of which it is the first.
