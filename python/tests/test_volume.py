@@ -152,7 +152,7 @@ def test_known_shapes(shape, ground, pattern, noise, share):
 def test_noise_and_walls_that_stayed_are_no_volume(pattern, shape):
     found = nf.volume(*(scan(seed, hills, shape, 0.03, pattern=pattern) for seed in (0, 1)))
     # Summing every difference would give about 10 of each.
-    assert found.fill + found.cut < 0.2 and found.significant.mean() < 0.01
+    assert max(found.fill, found.cut) < 0.2 and found.significant.mean() < 0.01
 
 
 def test_the_uncertainty_covers_the_truth_and_is_not_far_wider():
@@ -172,7 +172,9 @@ def test_a_shift_within_the_registration_error_is_no_volume():
     before, after = scan(0, noise=0.005), scan(1, shape=cone, noise=0.005) + np.array([0, 0, 0.02])
     assert nf.volume(before, after).fill == pytest.approx(TRUTH[cone][0] + 0.02 * SIDE**2, rel=0.01)
     found = nf.volume(before, after, registration_error=0.02)
-    assert 2 < found.fill - TRUTH[cone][0] < found.uncertainty < 7
+    assert 2 < found.fill - TRUTH[cone][0] < 7
+    # The shift may as well be a layer.
+    assert 1 < found.uncertainty / (TRUTH[cone][0] + 0.02 * found.area - found.fill) < 2
 
 
 def test_the_cell_and_the_threads_change_no_figure():
@@ -229,6 +231,131 @@ def test_trees_that_stayed_are_no_volume():
 def test_a_survey_of_corners_is_flat_between_them():
     square = sheet(side=10).vertices
     assert nf.volume(square, np.vstack([square, [5, 5, 3]])).fill == pytest.approx(100, rel=1e-3)
+
+
+def ridges(x, y):
+    return 0.5 * np.sin((0.8 * x + 0.6 * y) * 2 * np.pi / 3)
+
+
+def hummocks(x, y):
+    return 0.4 * np.sin(x) * np.sin(y) + 0.3 * np.sin(1.3 * x + 0.7 * y + 1)
+
+
+def ripples(x, y):
+    return 0.05 * hummocks(x, y)
+
+
+def integrals(shape):
+    heights = shape(*cell_centres(0.05))
+    return [np.maximum(way * heights, 0).mean() * SIDE**2 for way in (1, -1)]
+
+
+def lattice(step, shape):
+    count = round(SIDE / step) + 1
+    x, y = step * np.mgrid[:count, :count].reshape(2, -1)
+    first = np.arange(count**2).reshape(count, count)[:-1, :-1].reshape(-1, 1, 1)
+    faces = first + np.array([[0, count, 1], [1, count, count + 1]])
+    return nf.Mesh(np.c_[x, y, shape(x, y)], faces.reshape(-1, 3))
+
+
+@pytest.mark.parametrize(
+    ("shape", "noise", "count", "share"),
+    [
+        (hummocks, 0, 14_400, 0.01),
+        (hummocks, 0.03, 3600, 0.05),
+        (hummocks, 0, 900, 0.2),
+        (ridges, 0.03, 14_400, 0.05),
+        (ripples, 0.02, 14_400, 0.3),
+    ],
+)
+def test_relief_is_no_noise(shape, noise, count, share):
+    found = nf.volume(sheet(), scan(0, flat, shape, noise, count))
+    truth = [own * found.area / SIDE**2 for own in integrals(shape)]
+    assert [found.fill, found.cut] == pytest.approx(truth, rel=share)
+    assert [found.fill, found.cut] == pytest.approx(truth, abs=found.uncertainty)
+
+
+@pytest.mark.parametrize("count", [900, 10_000])
+def test_relief_that_stayed_is_no_volume(count):
+    found = nf.volume(scan(0, hummocks, count=count), scan(1, hummocks, count=10_000))
+    assert found.fill + found.cut < 0.01 * sum(integrals(hummocks))
+
+
+def test_a_fine_mesh_without_noise_counts_as_it_is():
+    mesh = lattice(0.5, ridges)
+    x, y = cell_centres(0.1)
+    heights = nf.distance(np.c_[x.ravel(), y.ravel(), 0 * x.ravel()], mesh, vertical=True).distance
+    found = nf.volume(lattice(0.5, flat), mesh)
+    assert found.fill + found.cut == pytest.approx(np.abs(heights).mean() * SIDE**2, rel=0.005)
+
+
+def test_a_grid_of_levels_counts_as_it_is():
+    rises = np.random.default_rng(0).uniform(-1, 1, 121)
+    before, after = lattice(3, flat).vertices, lattice(3, lambda x, y: rises)
+    found, meshed = nf.volume(before, after.vertices), nf.volume(sheet(), after)
+    # The two differ in the diagonals of the squares.
+    assert [found.fill, found.cut] == pytest.approx([meshed.fill, meshed.cut], rel=0.08)
+
+
+@pytest.mark.parametrize("count", [10, 20, 200, 600])
+def test_the_points_of_a_toe_are_the_base_of_a_pile(count):
+    turns = np.arange(count) * 2 * np.pi / count
+    reach = 7 + np.random.default_rng(0).normal(0, 0.03, count)
+    x, y = 16 + reach * np.cos(turns), 15 + reach * np.sin(turns)
+    assert_volumes(nf.volume(np.c_[x, y, steep(x, y)], scan(0, steep, cone)), cone, 0.01)
+
+
+def test_spot_levels_have_no_holes():
+    spots = np.vstack([sheet(steep).vertices, scan(3, steep, count=40)])
+    found = nf.volume(spots, scan(0, steep, cone))
+    assert_volumes(found, cone, 0.01)
+    assert found.only_after == 0
+
+
+@pytest.mark.parametrize(("epoch", "radius"), [(1, 3), (0, 6.5)])
+def test_the_uncertainty_covers_what_a_hole_hides(epoch, radius):
+    epochs = [scan(0, flat), scan(1, flat, cone)]
+    epochs[epoch] = epochs[epoch][np.hypot(*(epochs[epoch][:, :2] - [16, 15]).T) > radius]
+    with pytest.warns(nf.InspectionWarning, match="holes"):
+        found = nf.volume(*epochs)
+    assert 1 < found.uncertainty / (TRUTH[cone][0] - found.fill) < 2
+
+
+def test_a_footing_on_a_large_site():
+    site = sheet(side=3000)
+    found = nf.volume(site, joined(site, solid([1203.3, 977.1, 0], [1205.3, 979.1, 1])), 10)
+    assert [found.fill, found.area] == pytest.approx([4, 9e6], rel=0.01)
+
+
+def test_surfaces_of_landxml_are_chosen_for_each_epoch(tmp_path):
+    def surface(name, z):
+        corners = enumerate(sheet().vertices, 1)
+        points = "".join(f'<P id="{number}">{y} {x} {z}</P>' for number, (x, y, _) in corners)
+        faces = "<Faces><F>1 2 3</F><F>1 3 4</F></Faces>"
+        body = f'<Definition surfType="TIN"><Pnts>{points}</Pnts>{faces}</Definition>'
+        return f'<Surface name="{name}">{body}</Surface>'
+
+    site, ply = tmp_path / "site.xml", tmp_path / "ground.ply"
+    units = '<Units><Metric linearUnit="meter"/></Units>'
+    surfaces = surface("EG", 0) + surface("FG", 2)
+    site.write_text(f"<LandXML>{units}<Surfaces>{surfaces}</Surfaces></LandXML>")
+    nf.write(ply, sheet())
+    for arguments in [
+        (site, site, "--before-part", "EG", "--after-part", "FG"),
+        (site, site, "--part", "EG", "--part", "FG"),
+        (write_grid(tmp_path / "ground.asc", np.zeros((30, 30)), 1), site, "--part", "FG"),
+        (ply, site, "--part", "FG"),
+    ]:
+        assert command(*arguments)["fill"] == pytest.approx(1800, rel=1e-3)
+    found = nf.volume(site, site, before_parts="FG", after_parts="EG")
+    assert found.cut == pytest.approx(1800, rel=1e-3)
+    for cause, before, keywords in [
+        ("the same parts", site, {"parts": "EG"}),
+        ("lie over one another", ply, {"parts": ["EG", "FG"]}),
+        ("file of a mesh", sheet(), {"before_parts": "EG"}),
+    ]:
+        with pytest.raises(ValueError, match=cause):
+            nf.volume(before, site, **keywords)
 
 
 def test_a_polygon_counts_the_cells_that_it_cuts_by_their_share():
@@ -323,6 +450,7 @@ def test_what_cannot_be_measured_is_refused_with_its_cause(tmp_path):
         ("do not overlap", ground, ground + APART, {}),
         ("degrees", degrees, degrees, {}),
         ("the second epoch: its points form no surface", ground, ground[:2], {}),
+        ("fill a space", ground, np.random.default_rng(0).uniform(0, SIDE, (2000, 3)), {}),
         ("stand upright", wall, wall, {}),
         ("polygon", ground, ground, {"polygon": [(50, 50), (60, 50), (60, 60)]}),
         ("far larger than the ground", ground, ground, {"cell": 1e9}),

@@ -26,7 +26,19 @@ pub fn watch(writes: bool) -> impl FnMut(Progress) -> ControlFlow<()> {
 
 /// As [`watch`], for a job that counts in another `unit`.
 pub fn watch_counting(unit: &str, writes: bool) -> impl FnMut(Progress) -> ControlFlow<()> {
-    let mut display = Display::new(PREPARING);
+    watch_with(Display::new(PREPARING), unit, writes)
+}
+
+/// As [`watch`], for a job that counts nothing, and says what it is `doing` instead.
+pub fn watch_doing(doing: &'static str, writes: bool) -> impl FnMut(Progress) -> ControlFlow<()> {
+    watch_with(Display::new(doing), "points", writes)
+}
+
+fn watch_with(
+    mut display: Display,
+    unit: &str,
+    writes: bool,
+) -> impl FnMut(Progress) -> ControlFlow<()> {
     if writes {
         display.catch_interrupts();
     }

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from .._parts import Patterns
+from .._parts import Choice, Patterns
 from ._call import Path, Shape, as_shape, as_transform, result, run
 from ._polygon import Outline, as_polygon
 
@@ -69,6 +69,8 @@ def volume(
     overwrite: bool = False,
     parts: Patterns = None,
     skip_parts: Patterns = None,
+    before_parts: Patterns = None,
+    after_parts: Patterns = None,
     tessellation: float | str | None = None,
     unit: str | None = None,
     override_units: str | None = None,
@@ -85,7 +87,8 @@ def volume(
     ground, ``ValueError`` is raised.
 
     ``parts``, ``skip_parts``, ``tessellation``, ``unit``, ``override_units`` and ``allow_degrees``
-    are as for :func:`distance`.
+    are as for :func:`distance`. ``before_parts`` and ``after_parts`` take the place of ``parts``
+    for one epoch, so that two surfaces of one file can be compared.
     """
     chosen = None if classes is None else [operator.index(own) for own in classes]
     if any(own not in range(256) for own in chosen or []):
@@ -99,6 +102,8 @@ def volume(
         "output": None if output is None else os.fspath(output),
         "parts": parts,
         "skip_parts": skip_parts,
+        "before_parts": list(Choice.of(before_parts, None, None).parts),
+        "after_parts": list(Choice.of(after_parts, None, None).parts),
         "tessellation": tessellation,
         "unit": unit,
         "override_units": override_units,

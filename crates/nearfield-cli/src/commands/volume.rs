@@ -9,7 +9,7 @@ use nearfield::{Transform, VolumeJob};
 use crate::Failure;
 use crate::arguments::values::{self, Outline};
 use crate::arguments::{Flags, Model, Outputs, SecondText, Shared, Text, Units};
-use crate::progress::watch;
+use crate::progress::watch_doing;
 use crate::report::{Report, figure_like};
 
 /// Measure cut and fill between two clouds, meshes or rasters
@@ -34,6 +34,12 @@ pub struct Volume {
     /// Move AFTER by the 4 x 4 matrix in this text file, as `align AFTER BEFORE` saves it
     #[arg(long, value_name = "FILE")]
     transform: Option<PathBuf>,
+    /// Read only these parts of BEFORE, such as one surface of LandXML; may be repeated
+    #[arg(long, value_name = "PATTERN")]
+    before_part: Vec<String>,
+    /// Read only these parts of AFTER; may be repeated
+    #[arg(long, value_name = "PATTERN")]
+    after_part: Vec<String>,
     #[command(flatten)]
     options: Flags<VolumeOptions>,
     #[command(flatten)]
@@ -56,11 +62,13 @@ impl Volume {
         job.classes = self.classes.map(|items| items.concat());
         job.transform = self.transform.map(Transform::read).transpose()?;
         job.model_options = self.model.into();
+        (job.before_parts, job.after_parts) = (self.before_part, self.after_part);
         job.units = self.units.into();
         job.text = self.text.into();
         job.second_text = self.second_text.into();
         job.index_options = shared.index_options();
-        let done = job.run(watch(job.output.is_some() || job.report.is_some()))?;
+        let done =
+            job.run(watch_doing("measuring", job.output.is_some() || job.report.is_some()))?;
 
         let unit =
             |power: char| done.unit.map(|unit| format!(" {unit}{power}")).unwrap_or_default();

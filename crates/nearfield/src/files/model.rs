@@ -2,6 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
+use nearfield_io::raster::is_raster;
 use nearfield_io::{Kind, ModelOptions};
 
 use super::Declaration;
@@ -73,7 +74,8 @@ impl<'a> Candidate<'a> {
 }
 
 /// Each file's options. All get the tessellation. The patterns go to the reference if that is a
-/// mesh, or else to the models, or else to the meshes: a scan's mesh seldom has the model's parts.
+/// mesh, or else to the models, or else to the terrain designs, or else to the meshes: a scan's
+/// mesh seldom has the model's parts, and a raster has none.
 pub fn share_out(
     options: &ModelOptions,
     files: &[Candidate<'_>],
@@ -82,8 +84,14 @@ pub fn share_out(
     ensure!(!files.is_empty() || !has_patterns(options), "{ONLY_IN_FILES}");
     let rank = |file: &Candidate<'_>| {
         let is_model = file.format.is_some_and(is_model);
-        let is_mesh = is_model || (has_patterns(options) && is_mesh(file.path)?);
-        Ok((is_mesh && file.is_reference, is_model, is_mesh))
+        let is_mesh =
+            is_model || (has_patterns(options) && !is_raster(file.path) && is_mesh(file.path)?);
+        Ok((
+            is_mesh && file.is_reference,
+            is_model,
+            is_mesh && file.format == Some("LandXML"),
+            is_mesh,
+        ))
     };
     let ranks = files.iter().map(rank).collect::<Result<Vec<_>, Error>>()?;
     let own = |(file, rank): (&Candidate<'_>, _)| {

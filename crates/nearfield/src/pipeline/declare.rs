@@ -111,6 +111,7 @@ impl Pipeline {
     }
 
     /// Hands the job's options to the files that they are meant for, and lists the patterns on the page.
+    /// An input that has patterns of its own keeps them.
     fn choose_parts(&mut self, inputs: &mut [&mut Input<'_>]) -> Result<(), Error> {
         if let Some(options) = &self.model_options {
             let is_file = |input: &Input<'_>| matches!(input.data, Data::File(_));
@@ -118,6 +119,11 @@ impl Pipeline {
             for input in inputs.iter().filter(|input| is_reference(input) && !is_file(input)) {
                 ensure!(!has_patterns(options) || !input.is_mesh()?, "{ONLY_IN_FILES}");
             }
+            let has_own = |input: &Input<'_>| has_patterns(&input.model);
+            ensure!(
+                inputs.iter().all(|input| is_file(input) || !has_own(input)),
+                "{ONLY_IN_FILES}"
+            );
             let files = inputs.iter().filter(|input| is_file(input)).map(|input| Candidate {
                 path: input.name(),
                 format: input.declaration.format,
@@ -125,7 +131,10 @@ impl Pipeline {
             });
             let shares = share_out(options, &Vec::from_iter(files))?;
             for (input, own) in inputs.iter_mut().filter(|input| is_file(input)).zip(shares) {
-                input.model = own;
+                let chosen = std::mem::replace(&mut input.model, own).parts;
+                if !chosen.is_empty() {
+                    (input.model.parts, input.model.spelling) = (chosen, options.spelling);
+                }
             }
         }
         for Input { model, .. } in inputs.iter().map(|input| &**input) {

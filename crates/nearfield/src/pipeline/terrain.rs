@@ -37,8 +37,13 @@ impl Input<'_> {
     /// A LandXML file often holds the ground as it is and as it is planned. Measuring against both
     /// at once would mix them.
     pub(super) fn check_one_terrain(&self, mesh: &Mesh) -> Result<(), Error> {
-        let is_measured_against = matches!(self.role, "Reference" | "Model" | "Before" | "After");
-        let is_open = self.declaration.format == Some("LandXML") && !has_patterns(&self.model);
+        let is_epoch = matches!(self.role, "Before" | "After");
+        let is_measured_against = is_epoch || matches!(self.role, "Reference" | "Model");
+        let is_meant = match is_epoch {
+            true => self.model.parts.iter().any(|pattern| pattern == "*"),
+            false => has_patterns(&self.model),
+        };
+        let is_open = self.declaration.format == Some("LandXML") && !is_meant;
         let Some(parts) = (is_measured_against && is_open).then(|| stacked_parts(mesh)).flatten()
         else {
             return Ok(());

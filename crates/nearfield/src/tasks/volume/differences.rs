@@ -16,6 +16,8 @@ pub struct Cell {
     /// The same two, over the places that count: those in the polygon and in the sheet.
     pub count_inside: u32,
     pub difference_inside: f64,
+    /// The part of that which is fill.
+    pub fill_inside: f32,
     pub before: f64,
     /// That of the sparser epoch.
     pub spacing: f32,
@@ -32,6 +34,7 @@ impl AddAssign for Cell {
         self.difference += other.difference;
         self.count_inside += other.count_inside;
         self.difference_inside += other.difference_inside;
+        self.fill_inside += other.fill_inside;
         self.before += other.before;
         self.spacing += other.spacing;
         self.curvature_error += other.curvature_error;
@@ -56,6 +59,9 @@ impl Differences {
         is_inside: impl Fn([f64; 2]) -> bool + Sync,
         threads: Threads,
     ) -> Result<Self, Error> {
+        // The distance between a survey's exact points says nothing of a scan's noise.
+        let [first, second] = surfaces.each_ref().map(Surface::is_exact);
+        let weights = [!first || second, !second || first].map(f32::from);
         let cells = lattice.sum(surfaces, threads, |cell: &mut Cell, place, [before, after]| {
             let difference = after.height - before.height;
             if difference.is_finite() {
@@ -65,8 +71,9 @@ impl Differences {
                     difference,
                     count_inside: is_inside.into(),
                     difference_inside: if is_inside { difference } else { 0.0 },
+                    fill_inside: if is_inside { difference.max(0.0) as f32 } else { 0.0 },
                     before: before.height,
-                    spacing: before.spacing.max(after.spacing),
+                    spacing: (weights[0] * before.spacing).max(weights[1] * after.spacing),
                     curvature_error: after.curvature_error - before.curvature_error,
                     step_error: before.step_error + after.step_error,
                     clutter: [before.clutter, after.clutter],

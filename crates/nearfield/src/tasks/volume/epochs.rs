@@ -2,6 +2,7 @@
 
 use super::grid::{Grid, Rect};
 use super::lattice::Lattice;
+use super::scatter::typical;
 use super::surface::{Reading, Sample, Surface};
 use crate::base::{Bounds, Error, Threads, ensure, memory, progress};
 use crate::files::{Crs, Polygon, Transform};
@@ -22,6 +23,10 @@ const MAX_AREA_PLACES: f64 = 16e6;
 const ROUNDING: f64 = 1e-14;
 /// A cloud is a wall if its area in plan is less than this share of its height times its length.
 const UPRIGHT: f64 = 0.01;
+/// A cloud is no surface if the noise of its probes is this share of its width, and so many spacings.
+/// Its heights then scatter by about a tenth of that width.
+const FORMLESS: f64 = 0.06;
+const FORMLESS_SPACINGS: f64 = 1.2;
 
 /// How the epochs are read.
 #[derive(Clone, Copy)]
@@ -76,7 +81,8 @@ impl Epochs {
         let mut read = |epoch: usize| {
             progress::start_pass(READING_SHARE * (epoch + 1) as f64);
             let (surface, reading) = sources.read(pipeline, epoch, None)?;
-            check_has_ground(&sources.inputs[epoch], &surface).map(|()| (surface, reading))
+            check_has_ground(&sources.inputs[epoch], &surface, &reading)
+                .map(|()| (surface, reading))
         };
         let [(before, first), (after, second)] = [read(0)?, read(1)?];
         let mut surfaces = [before, after];
@@ -110,7 +116,9 @@ impl Epochs {
             let is_coarse = matches!(surface, Surface::Facets(facets)
                 if self.readings[epoch].is_merged && facets.share_in(crop) < CROP_SHARE);
             if is_coarse {
-                *surface = progress::uncounted(|| sources.read(pipeline, epoch, Some(crop)))?.0;
+                let (finer, reading) =
+                    progress::uncounted(|| sources.read(pipeline, epoch, Some(crop)))?;
+                (*surface, self.readings[epoch].probes) = (finer, reading.probes);
             }
         }
         Ok(())
@@ -198,7 +206,10 @@ impl Epochs {
     }
 }
 
-fn check_has_ground(input: &Input<'_>, surface: &Surface) -> Result<(), Error> {
+fn check_has_ground(input: &Input<'_>, surface: &Surface, reading: &Reading) -> Result<(), Error> {
+    let is_formless = |([noise, _], spacing): ([f64; 2], f64)| {
+        noise > (FORMLESS * surface.area().sqrt()).max(FORMLESS_SPACINGS * spacing)
+    };
     let rect = surface.rect();
     let side_view = surface.bounds().size().z * rect.longer_side();
     let cause = match (input.is_mesh()?, rect.is_empty()) {
@@ -206,6 +217,12 @@ fn check_has_ground(input: &Input<'_>, surface: &Surface) -> Result<(), Error> {
         (false, true) => "its points form no surface: they are too few, or in one line in plan",
         (false, false) if surface.area() < UPRIGHT * side_view => {
             "its points stand upright and cover no ground; turn z up, or measure a wall with `change`"
+        }
+        (false, false)
+            if typical(reading.probes.iter()).zip(surface.spacing()).is_some_and(is_formless) =>
+        {
+            "its points form no surface: they fill a space, or lie in several layers; choose the \
+             ground's class, or crop it to one layer"
         }
         _ => return Ok(()),
     };

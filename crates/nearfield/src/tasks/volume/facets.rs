@@ -4,13 +4,12 @@ use nearfield_core::runtime::cancel::polled;
 
 use super::grid::Rect;
 use super::lattice::Lattice;
+use super::scatter::{self, ERROR_AREA, Probe};
 use super::surface::{Sample, Sampler};
 use crate::base::{Bounds, Vec3, memory};
 
 /// A mesh's face is taken for a measurement, which has noise, if its mesh is wider than so many of it.
 const FINE_FACES: f64 = 40.0;
-/// The area over which the error of a cloud's face is alike, as a share of its longest edge squared.
-const ERROR_AREA: f64 = 0.5;
 
 /// How the ground lies around a point of a cloud.
 #[derive(Clone, Copy, Default)]
@@ -36,6 +35,8 @@ pub struct Facets {
     /// In plan, with every layer.
     pub area: f64,
     pub spacing: Option<f64>,
+    /// Whether its heights count as they are: those of a design or of a survey by hand.
+    pub is_exact: bool,
 }
 
 /// Where a vertical line meets a face.
@@ -46,8 +47,13 @@ struct Crossing {
 }
 
 impl Facets {
-    pub fn of_cloud(vertices: Vec<[f64; 3]>, faces: Vec<[u32; 3]>, lies: Vec<Lie>) -> Self {
-        Self { lies, ..Self::new(vertices, faces, f64::INFINITY) }
+    pub fn of_cloud(
+        vertices: Vec<[f64; 3]>,
+        faces: Vec<[u32; 3]>,
+        lies: Vec<Lie>,
+        is_exact: bool,
+    ) -> Self {
+        Self { lies, is_exact, ..Self::new(vertices, faces, f64::INFINITY) }
     }
 
     pub fn of_mesh(vertices: Vec<[f64; 3]>, faces: Vec<[u32; 3]>) -> Self {
@@ -68,7 +74,27 @@ impl Facets {
         }
         let spacing =
             (measured_area > 0.5 * area).then(|| (2.0 * area / faces.len() as f64).sqrt());
-        Self { vertices, faces, lies: Vec::new(), longest_measured, bounds, area, spacing }
+        let is_exact = spacing.is_none();
+        let longest_measured = if is_exact { 0.0 } else { longest_measured };
+        Self {
+            vertices,
+            faces,
+            lies: Vec::new(),
+            longest_measured,
+            bounds,
+            area,
+            spacing,
+            is_exact,
+        }
+    }
+
+    pub fn corners(&self) -> impl ExactSizeIterator<Item = [[f64; 3]; 3]> {
+        self.faces.iter().map(|face| face.map(|vertex| self.vertices[vertex as usize]))
+    }
+
+    /// Call it on a pool.
+    pub fn probes(&self) -> Vec<Probe> {
+        self.spacing.map_or_else(Vec::new, |_| scatter::of_faces(&self.vertices, &self.faces))
     }
 
     /// The share of its vertices that lie in a rectangle.

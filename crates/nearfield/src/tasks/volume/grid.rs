@@ -32,6 +32,11 @@ impl Rect {
         (0..2).all(|axis| (self.min[axis]..=self.max[axis]).contains(&place[axis]))
     }
 
+    /// As [`contains`](Self::contains), but without its north and east edge.
+    pub fn holds(self, place: [f64; 2]) -> bool {
+        (0..2).all(|axis| (self.min[axis]..self.max[axis]).contains(&place[axis]))
+    }
+
     pub fn size(self) -> [f64; 2] {
         [0, 1].map(|axis| (self.max[axis] - self.min[axis]).max(0.0))
     }

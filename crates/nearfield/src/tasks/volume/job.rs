@@ -34,6 +34,10 @@ job! {
         second_text: TextOptions,
         /// The parts of a mesh that are read, and how finely its curved faces are cut.
         model_options: ModelOptions,
+        /// The patterns of the parts to read of the first epoch, in place of those of `model_options`.
+        before_parts: Vec<String>,
+        /// Likewise those of the second.
+        after_parts: Vec<String>,
         /// The unit of files that declare none, and whether degrees may be measured.
         units: UnitOptions,
         /// The cell, the registration error and the polygon.
@@ -60,6 +64,7 @@ impl VolumeJob {
             output: self.output.as_deref(),
             classes: self.classes.as_deref(),
             transform: self.transform.as_ref(),
+            parts: [&self.before_parts, &self.after_parts],
         };
         let options = self.options.clone().report(self.report.is_some());
         let done = Pipeline::for_files(self.index_options, self.overwrite)

@@ -35,7 +35,7 @@ pub struct Layout {
     pub cell: f64,
     pub anchor: [f64; 2],
     /// The distance between the places that are sampled.
-    pitch: f64,
+    pub pitch: f64,
     /// The cell of the epoch whose grid this is.
     lent: Option<f64>,
 }
@@ -66,6 +66,12 @@ impl Layout {
             pitch: cell / (cell / pitch).ceil(),
             lent: Some(cell),
         }
+    }
+
+    /// That of details which cover this `area` with their surroundings. Its cells divide these.
+    pub fn finer(&self, area: f64) -> Self {
+        let cell = self.cell / (self.cell / (area / (0.25 * MAX_CELLS)).sqrt()).floor().max(1.0);
+        Self { cell, pitch: self.pitch.min((area / MIN_DESIGN_PLACES).sqrt()), ..*self }
     }
 
     pub fn working(&self, rect: Rect) -> Lattice {

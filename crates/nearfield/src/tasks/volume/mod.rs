@@ -3,17 +3,22 @@
 //! Each epoch becomes a surface. Their difference is integrated over a grid that suits the data,
 //! its noise is estimated, and the regions of significant change are summed.
 
+mod details;
 mod differences;
 mod epochs;
 mod facets;
 mod grid;
+mod holes;
 mod job;
 mod lattice;
 mod layout;
 mod noise;
 mod page;
+mod parts;
 mod pixels;
+mod plane;
 mod raster;
+mod scatter;
 mod sheets;
 mod significance;
 mod surface;
@@ -34,14 +39,23 @@ use crate::files::{Polygon, Transform, Unit};
 use crate::index::{CloudIndex, MeshIndex};
 use crate::pipeline::{Edits, Input, Pipeline, outcome};
 use crate::report::HtmlReport;
+use crate::statistics::numbers::significant;
 use crate::tasks::declared::{Output, results};
+use details::Details;
 use differences::Differences;
 use epochs::{Epochs, Sources};
-use grid::Grid;
+use grid::{Grid, Rect};
+use holes::Hidden;
 use layout::Layout;
+use noise::Witness;
 use raster::DifferenceRaster;
 use sheets::{Cover, Sheet};
 use significance::{Totals, Trend};
+
+/// What holes hide is allowed for so many times, since their middle may lie higher than their rim.
+const HIDDEN_MARGIN: f64 = 1.5;
+/// A warning says so if that is more than this share of the volumes.
+const NOTABLE: f64 = 0.02;
 
 options! {
     /// The settings of [`volume`](volume).
@@ -204,6 +218,8 @@ pub struct Files<'a> {
     pub classes: Option<&'a [u8]>,
     /// Moves the second epoch.
     pub transform: Option<&'a Transform>,
+    /// The patterns of the parts to read of each epoch, in place of those that both share.
+    pub parts: [&'a [String]; 2],
 }
 
 /// The task.
@@ -226,8 +242,12 @@ pub fn run<'a>(
             .called("After", "the second epoch")
             .edits(Edits { transform: files.transform, ..edits }),
     ];
+    for (input, parts) in inputs.iter_mut().zip(files.parts) {
+        input.model.parts = parts.to_vec();
+    }
     pipeline.protect("Polygon", polygon.and_then(Polygon::source));
     pipeline.declare_measured(&mut inputs)?;
+    parts::choose(&mut inputs, files.transform.is_some())?;
     let writer = files.output.map(|path| pipeline.start(path, None, RasterWriter::create));
     let writer = writer.transpose()?;
 
@@ -253,19 +273,30 @@ pub fn run<'a>(
     let grown = epochs.surroundings(wanted).intersection(shared).area() / wanted.area();
     let layout = Layout::new(&epochs.surfaces, cover.area() * grown);
     let lattice = layout.raster(wanted, options.cell)?;
+    let details = Details::find(&epochs.surfaces, &layout, wanted, cover.area());
     let sheets = cover.sheets(layout.cell, layout.anchor);
-    let (totals, trends) = measure(&epochs, &layout, &sheets, options, threads)?;
+    let (totals, hidden, trends) =
+        measure(&epochs, &layout, &sheets, details.as_ref(), options, threads)?;
     let (area, [fill, cut]) = (totals.whole_area(), totals.volumes());
     if area == 0.0 {
         return Err(epochs.nothing_shared(pipeline, polygon));
     }
     let readings @ [before, after] = &epochs.readings;
     pipeline.check_match(&before.frame, &after.frame, (fill + cut) / area)?;
+    let uncertainty = totals.uncertainty(options.registration_error);
+    if hidden.volume > uncertainty.max(NOTABLE * (fill + cut)) {
+        let [area, volume] = [hidden.area, hidden.volume].map(|own| significant(own, 3));
+        pipeline.warn(Some(format!(
+            "holes with an area of {area} lie within the change and hide a volume of about {volume}, \
+             which is in the uncertainty but not in the fill or the cut; add points there, or give a \
+             mesh that spans them"
+        )));
+    }
     let summary = VolumeReport {
         fill,
         cut,
         net: fill - cut,
-        uncertainty: totals.uncertainty(options.registration_error),
+        uncertainty: uncertainty + HIDDEN_MARGIN * hidden.volume,
         area,
         fill_area: totals.area(Trend::Fill),
         cut_area: totals.area(Trend::Cut),
@@ -282,8 +313,8 @@ pub fn run<'a>(
 
     progress::start_pass(1.0);
     let is_significant = |place| {
-        let own = sheets.iter().zip(&trends).find(|(sheet, _)| sheet.owns(place));
-        own.is_some_and(|(_, (grid, trends))| trends[grid.cell_at(place)] != Trend::Level)
+        let own = trends.iter().find(|(own, ..)| own.holds(place));
+        own.is_some_and(|(_, grid, trends)| trends[grid.cell_at(place)] != Trend::Level)
     };
     let sample = |lattice| {
         DifferenceRaster::sample(&epochs.surfaces, &lattice, polygon, is_significant, threads)
@@ -306,37 +337,51 @@ pub fn run<'a>(
     Ok(Volume { difference, significant, columns, north_west, summary, report })
 }
 
-/// The trend of each cell of a sheet's grid.
-type Trends = (Grid, Vec<Trend>);
+/// A sheet's own part of the map, its grid, and the trend of each cell.
+type Trends = (Rect, Grid, Vec<Trend>);
 
+/// The sheets of the details come first among the trends, as the others lie under them.
 fn measure(
     epochs: &Epochs,
     layout: &Layout,
     sheets: &[Sheet],
+    details: Option<&Details>,
     options: &VolumeOptions,
     threads: Threads,
-) -> Result<(Totals, Vec<Trends>), Error> {
+) -> Result<(Totals, Hidden, Vec<Trends>), Error> {
     /// The shares of the work at which this starts and ends.
     const SHARES: [f64; 2] = [0.7, 0.95];
-    let (mut totals, mut all) = (Totals::default(), Vec::new());
-    for (sheet, done) in sheets.iter().zip(1..) {
-        progress::start_pass(
-            SHARES[0] + (SHARES[1] - SHARES[0]) * f64::from(done) / sheets.len() as f64,
-        );
-        let rect = epochs.surroundings(sheet.ground).intersection(epochs.shared());
+    let (mut totals, mut hidden, mut all) = (Totals::default(), Hidden::default(), Vec::new());
+    let around = |sheet: &Sheet| epochs.surroundings(sheet.ground).intersection(epochs.shared());
+    let fine_sheets = details.map_or(&[][..], |details| &details.sheets);
+    let finer =
+        details.map(|_| layout.finer(fine_sheets.iter().map(|own| around(own).area()).sum()));
+    let witnesses =
+        [0, 1].map(|at| Witness::new(&epochs.readings[at].probes, epochs.surfaces[at].is_exact()));
+    let count = fine_sheets.len() + sheets.len();
+    for (sheet, done) in fine_sheets.iter().chain(sheets).zip(1..) {
+        progress::start_pass(SHARES[0] + (SHARES[1] - SHARES[0]) * done as f64 / count as f64);
+        let is_fine = done <= fine_sheets.len();
+        let layout = finer.as_ref().filter(|_| is_fine).unwrap_or(layout);
+        let rect = around(sheet);
         let polygon = options.polygon.as_ref();
-        let counts = |place| sheet.owns(place) && polygon.is_none_or(|own| own.contains(place));
+        let counts = |place| {
+            sheet.own.holds(place)
+                && (is_fine || details.is_none_or(|details| !details.holds(place)))
+                && polygon.is_none_or(|own| own.contains(place))
+        };
         let differences =
             Differences::sample(&epochs.surfaces, &layout.working(rect), counts, threads)?;
         let rounding = epochs.rounding();
         let trends = threads.run(|| {
-            let noises = noise::estimate(&differences);
+            let noises = noise::estimate(&differences, witnesses);
             let trends =
                 significance::trends(&differences, &noises, options.registration_error, rounding);
             totals.add(&differences, &noises, &trends);
             trends
         })?;
-        all.push((differences.grid, trends));
+        hidden += holes::hidden(&epochs.surfaces, &differences, &trends, counts, threads)?;
+        all.push((sheet.own, differences.grid, trends));
     }
-    Ok((totals, all))
+    Ok((totals, hidden, all))
 }

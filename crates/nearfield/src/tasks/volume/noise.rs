@@ -3,11 +3,15 @@
 //! Cells are merged into blocks as wide as the local spacing, whose errors are nearly independent.
 //! Immerkær's filter ("Fast noise variance estimation", 1996) removes the shape of the change from
 //! their means, and the median of what is left over a few hundred blocks ignores its edges.
+//!
+//! Relief of a few blocks passes that filter too. So the estimate is held to what could arise
+//! without change: the noise of each epoch's own points, and the relief that both epochs have.
 
 use nearfield_core::runtime::parallel::*;
 
 use super::differences::{Cell, Differences};
 use super::grid::Grid;
+use super::scatter::{MEDIAN_MAGNITUDE, Probe, typical};
 use crate::base::median;
 
 /// One estimate serves a tile of 2^`TILE` blocks a side, and draws on the tiles around it too.
@@ -23,8 +27,11 @@ const MIN_SPACING: f64 = 0.05;
 const CAUTION: f64 = 1.5;
 /// The ground must be so many blocks wide.
 const MIN_BLOCKS: f64 = 10.0;
-/// The median of the magnitude of a standard normal value.
-const MEDIAN_MAGNITUDE: f64 = 0.6745;
+/// The probes that an epoch's local figures need.
+const MIN_PROBES: usize = 24;
+/// The bounds on the variance are so many times what the epochs show, so that they only cut off relief.
+const NOISE_MARGIN: f64 = 2.5;
+const SHARED_MARGIN: f64 = 16.0;
 /// Interpolation smooths away some of the noise that the filter looks for. The variance is low by
 /// the factor 1 + this x (spacing / block)^2, as measured on simulated scans.
 const SMOOTHING: f64 = 1.6;
@@ -46,14 +53,49 @@ pub struct Noise {
     pub with_edges: f32,
 }
 
+/// What an epoch's own measurements say.
+#[derive(Clone, Copy)]
+pub struct Witness<'a> {
+    probes: &'a [Probe],
+    /// The noise and the roughness of all of it.
+    usual: [f64; 2],
+    is_exact: bool,
+}
+
+impl<'a> Witness<'a> {
+    pub fn new(probes: &'a [Probe], is_exact: bool) -> Self {
+        let unknown = if is_exact { 0.0 } else { f64::INFINITY };
+        Self { probes, usual: typical(probes.iter()).unwrap_or([unknown; 2]), is_exact }
+    }
+
+    /// For each tile, the squares of its noise and its roughness.
+    fn variances(self, tiles: Grid) -> impl Fn(usize) -> [f64; 2] + Sync {
+        let mut by_tile = vec![Vec::new(); tiles.cells()];
+        for probe in self.probes {
+            let tile = tiles.cell_at(probe.place);
+            if tiles.rect_of(tile).grown(tiles.cell).contains(probe.place) {
+                by_tile[tile].push(probe);
+            }
+        }
+        move |tile| {
+            let mut near = [1, 2, 4].into_iter().map(|reach| {
+                Vec::from_iter(tiles.around(tile, reach).flat_map(|own| &by_tile[own]).copied())
+            });
+            let enough = near.find(|near| near.len() >= MIN_PROBES);
+            let found = enough.and_then(|near| typical(near.iter().copied()));
+            found.unwrap_or(self.usual).map(|own| own * own)
+        }
+    }
+}
+
 /// The noise of each cell. Call it on a pool.
-pub fn estimate(differences: &Differences) -> Vec<Noise> {
+pub fn estimate(differences: &Differences, epochs: [Witness<'_>; 2]) -> Vec<Noise> {
     let grid = differences.grid;
     let widest = differences.area().sqrt() / MIN_BLOCKS;
     let mut found: Vec<Option<Noise>> = vec![None; grid.cells()];
     for level in 0.. {
         let is_last = grid.coarsened(level + 1).cell > widest;
-        let noises = Blocks::new(differences, level).noises(is_last);
+        let noises = Blocks::new(differences, level).noises(is_last, epochs);
         for (own, block) in found.iter_mut().zip(grid.blocks(level)) {
             *own = own.or(noises[block]);
         }
@@ -69,6 +111,18 @@ pub fn estimate(differences: &Differences) -> Vec<Noise> {
         .into_iter()
         .map(|own| own.unwrap_or(Noise { at_rest: usual, with_edges: usual }))
         .collect()
+}
+
+/// The figures of one tile.
+#[derive(Clone, Copy, Default)]
+struct Estimate {
+    /// The standard deviation that the filter finds in the differences, and in the smoother epoch.
+    change: f64,
+    shared: f64,
+    /// Sums of the probes' squares over the epochs that are not exact, and over both.
+    noise: f64,
+    roughness: f64,
+    all_roughness: f64,
 }
 
 struct Blocks {
@@ -112,7 +166,7 @@ impl Blocks {
     }
 
     /// The noise of the blocks that are as wide as their spacing, or of all if these are the widest.
-    fn noises(&self, is_last: bool) -> Vec<Option<Noise>> {
+    fn noises(&self, is_last: bool, epochs: [Witness<'_>; 2]) -> Vec<Option<Noise>> {
         let Self { grid, spacings, .. } = self;
         let is_due = |block: usize| is_last || spacings[block] <= 1.001;
         let tiles = grid.coarsened(TILE);
@@ -121,27 +175,47 @@ impl Blocks {
         if !is_needed.contains(&true) {
             return vec![None; grid.cells()];
         }
-        let responses: Vec<f64> =
+        let responses: Vec<[f32; 2]> =
             (0..grid.cells()).into_par_iter().map(|at| self.response(at)).collect();
         // What the filter keeps of the standard deviation.
         let kept = |block: usize| {
             (1.0 + SMOOTHING * self.weight(block) * self.weight(block)).sqrt().recip()
         };
+        let variances = epochs.map(|epoch| epoch.variances(tiles));
         let estimate = |tile: usize| {
             let middle = |at: usize, count: usize| ((at << TILE) + (1 << TILE) / 2).min(count - 1);
             let row = middle(tile / tiles.columns, grid.rows);
             let centre = row * grid.columns + middle(tile % tiles.columns, grid.columns);
             let around = grid.around(centre, 3 << (TILE - 1));
             let mut blocks =
-                Vec::from_iter(around.filter(|&own| is_due(own) && !responses[own].is_nan()));
+                Vec::from_iter(around.filter(|&own| is_due(own) && !responses[own][0].is_nan()));
             let is_alike = |&block: &usize| spacings[block] >= ALIKE;
             if blocks.iter().filter(|block| is_alike(block)).count() >= MIN_ALIKE {
                 blocks.retain(is_alike);
             }
-            let sizes =
-                blocks.iter().map(|&own| responses[own].abs() / (self.weight(own) * kept(own)));
-            let size = median(sizes).filter(|_| blocks.len() >= MIN_RESPONSES)?;
-            Some(size / MEDIAN_MAGNITUDE * (1.0 + CAUTION / (blocks.len() as f64).sqrt()))
+            // Of the difference, or of the first epoch and a share of the difference.
+            let deviation = |[of_change, of_before]: [f32; 2]| {
+                let sizes = blocks.iter().map(|&own| {
+                    let response = of_change * responses[own][0] + of_before * responses[own][1];
+                    f64::from(response.abs()) / (self.weight(own) * kept(own))
+                });
+                let size = median(sizes).filter(|_| blocks.len() >= MIN_RESPONSES)?;
+                Some(size / MEDIAN_MAGNITUDE * (1.0 + CAUTION / (blocks.len() as f64).sqrt()))
+            };
+            let mut estimate = Estimate {
+                change: deviation([1.0, 0.0])?,
+                shared: deviation([0.0, 1.0])?.min(deviation([1.0, 1.0])?),
+                ..Estimate::default()
+            };
+            for (epoch, variances) in epochs.iter().zip(&variances) {
+                let [noise, roughness] = variances(tile);
+                estimate.all_roughness += roughness;
+                if !epoch.is_exact {
+                    estimate.noise += noise;
+                    estimate.roughness += roughness;
+                }
+            }
+            Some(estimate)
         };
         let estimates: Vec<_> = (0..tiles.cells())
             .into_par_iter()
@@ -150,33 +224,47 @@ impl Blocks {
         let noise = |block: usize| {
             let [row, column] = [block / grid.columns, block % grid.columns].map(|at| at >> TILE);
             let estimate = estimates[row * tiles.columns + column].filter(|_| is_due(block))?;
-            let deviation = estimate * self.weight(block);
+            let deviation = estimate.change * self.weight(block);
             let is_measured = spacings[block] > 0.0;
             let step = if is_measured { self.shared_step(block, STEP * deviation) } else { 0.0 };
             // An error spreads over its spacing, if that is wider than even the widest block.
             let side = grid.cell * spacings[block].max(1.0);
-            let at_rest =
-                side * side * (deviation * deviation + STEP_SHARE * STEP_SHARE * step * step);
-            let response = responses[block] / kept(block);
+            let variance = |deviation: f64| side * side * deviation * deviation;
+            let shared = SHARED_MARGIN * variance(estimate.shared * self.weight(block));
+            let spacing_sq = (grid.cell * spacings[block]) * (grid.cell * spacings[block]);
+            let rough = |roughness: f64| match roughness > 0.0 {
+                true => {
+                    (NOISE_MARGIN * spacing_sq * roughness).max(self.roughnesses_sq[block].into())
+                }
+                false => 0.0,
+            };
+            let bound =
+                NOISE_MARGIN * spacing_sq * estimate.noise + shared.min(rough(estimate.roughness));
+            let at_rest = variance(deviation).min(bound) + variance(STEP_SHARE * step);
+            let changed = variance(deviation).min(rough(estimate.all_roughness));
+            let response = f64::from(responses[block][0]) / kept(block);
             let edge = if response.abs() > EDGE * deviation { response * response } else { 0.0 };
             // An edge is no error if a mesh, a raster or a dense cloud resolves it.
             let unresolved = f64::from(self.roughnesses_sq[block]) + edge * self.place_area;
-            let with_edges = at_rest.max(EDGE_VARIANCE * unresolved.min(side * side * edge));
+            let with_edges =
+                at_rest.max(changed).max(EDGE_VARIANCE * unresolved.min(side * side * edge));
             Some(Noise { at_rest: at_rest as f32, with_edges: with_edges as f32 })
         };
         (0..grid.cells()).into_par_iter().map(noise).collect()
     }
 
-    /// Immerkær's filter, which keeps the variance of independent values. NaN at a border.
-    fn response(&self, block: usize) -> f64 {
+    /// Immerkær's filter, which keeps the variance of independent values, of both means. NaN at a border.
+    fn response(&self, block: usize) -> [f32; 2] {
         let columns = self.grid.columns;
         let [row, column] = [block / columns, block % columns];
         if row == 0 || column == 0 || row + 1 == self.grid.rows || column + 1 == columns {
-            return f64::NAN;
+            return [f32::NAN; 2];
         }
-        let across =
-            |at: usize| self.means[at - 1][0] - 2.0 * self.means[at][0] + self.means[at + 1][0];
-        (across(block - columns) - 2.0 * across(block) + across(block + columns)) / 6.0
+        [0, 1].map(|part| {
+            let mean = |at: usize| self.means[at][part];
+            let across = |at: usize| mean(at - 1) - 2.0 * mean(at) + mean(at + 1);
+            ((across(block - columns) - 2.0 * across(block) + across(block + columns)) / 6.0) as f32
+        })
     }
 
     /// By how much the second differences near a block swing beyond `floor` in both epochs and in

@@ -1,9 +1,12 @@
 //! A raster as a surface. Each cell is a sloping plane whose mean is the cell's value, so the
 //! volume is that of the values, and a step between two cells stays a step.
 
+use nearfield_core::runtime::cancel::polled;
 use nearfield_io::raster::Raster;
 
 use super::grid::{Grid, Rect};
+use super::plane::Plane;
+use super::scatter::{self, MEDIAN_MAGNITUDE, Probe};
 use super::surface::Sample;
 use crate::base::Bounds;
 
@@ -11,6 +14,8 @@ use crate::base::Bounds;
 const CURVATURE_MARGIN: f64 = 1.5;
 /// Two grids are one if they differ by less than this share of a cell.
 const ALIGNED: f64 = 1e-4;
+/// The fourth difference. Along both axes, its weights have the length 70.
+const FOURTH: [f64; 5] = [1.0, -4.0, 6.0, -4.0, 1.0];
 
 pub struct Pixels {
     raster: Raster,
@@ -33,6 +38,24 @@ impl Pixels {
         let [width, length] = self.raster.layout.cell_size();
         let reach = 0.5 * (width * width + length * length).sqrt();
         self.raster.points(0).map(move |(_, [x, y, _])| Rect::around([[x, y]]).grown(reach))
+    }
+
+    pub fn probes(&self) -> Vec<Probe> {
+        let layout = self.raster.layout;
+        let probe = |cell: usize| {
+            let [column, row] = [cell % layout.columns, cell / layout.columns];
+            (column + 4 < layout.columns && row + 4 < layout.rows).then_some(())?;
+            let height = |right: usize, down: usize| self.raster.height(column + right, row + down);
+            let taps = (0..25).map(|at| FOURTH[at % 5] * FOURTH[at / 5] * height(at % 5, at / 5));
+            let noise = taps.sum::<f64>().abs() / 70.0 / MEDIAN_MAGNITUDE;
+            let point =
+                |at: usize| [(at % 3) as f64, (at / 3) as f64, height(1 + at % 3, 1 + at / 3)];
+            let roughness = Plane::through(point(0), (1..9).map(point))?.deviation;
+            let [noise, roughness] = [noise, roughness].map(|own| own as f32);
+            let place = layout.centre(column + 2, row + 2);
+            noise.is_finite().then_some(Probe { place, noise, roughness })
+        };
+        polled(scatter::chosen(layout.columns * layout.rows)).filter_map(probe).collect()
     }
 
     /// Its own cells, if they are squares along the axes.

@@ -21,12 +21,6 @@ pub struct Sheet {
     pub ground: Rect,
 }
 
-impl Sheet {
-    pub fn owns(&self, place: [f64; 2]) -> bool {
-        (0..2).all(|axis| (self.own.min[axis]..self.own.max[axis]).contains(&place[axis]))
-    }
-}
-
 /// Coarse cells that hold all the ground which both epochs have in a region.
 pub struct Cover {
     cells: Vec<Rect>,

@@ -4,6 +4,7 @@ use super::facets::Facets;
 use super::grid::Rect;
 use super::lattice::Lattice;
 use super::pixels::Pixels;
+use super::scatter::Probe;
 use super::tin::triangulate;
 use super::voxels::{MAX_POINTS, Voxels};
 use crate::base::{Bounds, Error, Threads, Vec3};
@@ -57,6 +58,7 @@ pub struct Reading {
     pub outliers: u64,
     /// Whether it had so many points that some were merged.
     pub is_merged: bool,
+    pub probes: Vec<Probe>,
 }
 
 impl Surface {
@@ -91,7 +93,8 @@ impl Surface {
         let (facets, outliers) = threads.run(|| triangulate(voxels.into_points()))?;
         let surface = Self::Facets(facets);
         let frame = Frame { bounds: surface.bounds(), ..source.frame() };
-        Ok((surface, Reading { frame, skipped, outliers, is_merged }))
+        let probes = threads.run(|| surface.probes())?;
+        Ok((surface, Reading { frame, skipped, outliers, is_merged, probes }))
     }
 
     /// Reads a mesh or a raster. A raster that is moved is the mesh of its cells' centres.
@@ -113,7 +116,8 @@ impl Surface {
             Self::Facets(Facets::of_mesh(vertices, mesh.faces().into()))
         };
         let frame = input.frame(surface.bounds());
-        Ok((surface, Reading { frame, skipped: 0, outliers: 0, is_merged: false }))
+        let probes = Threads(pipeline.index_options().threads).run(|| surface.probes())?;
+        Ok((surface, Reading { frame, skipped: 0, outliers: 0, is_merged: false, probes }))
     }
 
     pub fn bounds(&self) -> Bounds {
@@ -132,6 +136,19 @@ impl Surface {
         match self {
             Self::Facets(facets) => facets.spacing,
             Self::Pixels(pixels) => Some(pixels.spacing()),
+        }
+    }
+
+    /// Whether its heights count as they are, noise and all.
+    pub fn is_exact(&self) -> bool {
+        matches!(self, Self::Facets(facets) if facets.is_exact)
+    }
+
+    /// Call it on a pool.
+    pub fn probes(&self) -> Vec<Probe> {
+        match self {
+            Self::Facets(facets) => facets.probes(),
+            Self::Pixels(pixels) => pixels.probes(),
         }
     }
 

@@ -2,16 +2,17 @@
 //!
 //! A triangle is ground unless it is much longer than those around it. So sparse ground and the
 //! gaps between scan lines are bridged, however dense the points are elsewhere or along the lines.
+//! A survey of spots or lines has no holes: its points were chosen so that the ground is flat between them.
 
 use std::f64::consts::TAU;
 
 use nearfield_core::runtime::cancel::checkpoint;
 use nearfield_core::runtime::parallel::*;
-use spade::handles::{FixedFaceHandle, InnerTag};
+use spade::handles::{FixedFaceHandle, FixedVertexHandle, InnerTag};
 use spade::{Point2, PositionInTriangulation, Triangulation};
 
 use super::super::facets::longest_edge;
-use super::{Tin, borders_ground, probes, sizes};
+use super::{MIN_SCANNED, Tin, borders_ground, probes, sizes};
 use crate::base::median;
 
 /// Triangles are alike if their longest edges differ by no more than this factor.
@@ -28,6 +29,13 @@ const SCATTERED: f64 = 8.0;
 const MAX_GAP: f64 = 0.5;
 /// A piece with fewer points is made of strays, unless it is a hundredth of the cloud.
 const MIN_PIECE: usize = 12;
+/// A cloud is a survey of lines, such as a toe or sections, if this share of its points are at holes.
+const ON_LINES: f64 = 0.6;
+/// A smaller share will do if its faces cover under [`THIN`] of its hull.
+const ON_THIN_LINES: f64 = 0.4;
+const THIN: f64 = 0.15;
+/// No face of a survey is so many times longer than its core, unless it leads to a stray.
+const MAX_SPAN: f64 = 4.0;
 
 type Face = FixedFaceHandle<InnerTag>;
 
@@ -57,6 +65,13 @@ pub fn ground_faces(tin: &Tin, core: f64) -> Vec<bool> {
     let mut is_kept = vec![false; tin.delaunay.num_all_faces()];
     faces.iter().zip(verdicts).for_each(|(face, verdict)| is_kept[face.index()] = verdict);
 
+    if tin.len() < MIN_SCANNED || is_of_lines(tin, &is_kept, &is_stray) {
+        for face in tin.delaunay.fixed_inner_faces() {
+            is_kept[face.index()] = length_of(tin, face) <= MAX_SPAN * core;
+        }
+        return is_kept;
+    }
+
     let pieces = tin.components(|edge| borders_ground(edge, &is_kept));
     let sizes = sizes(&pieces, |_| true);
     for face in tin.delaunay.inner_faces() {
@@ -64,6 +79,21 @@ pub fn ground_faces(tin: &Tin, core: f64) -> Vec<bool> {
         is_kept[face.index()] &= size >= MIN_PIECE.min(tin.len() / 100);
     }
     is_kept
+}
+
+fn is_of_lines(tin: &Tin, is_kept: &[bool], is_stray: &[bool]) -> bool {
+    let is_at_hole = |&point: &usize| {
+        let mut edges = tin.delaunay.vertex(FixedVertexHandle::from_index(point)).out_edges();
+        !is_stray[point] && edges.any(|edge| !is_kept[edge.face().index()])
+    };
+    let share =
+        probes(tin.len()).filter(is_at_hole).count() as f64 / probes(tin.len()).count() as f64;
+    let is_thin = || {
+        let faces = || tin.delaunay.inner_faces();
+        let kept: f64 = faces().filter(|face| is_kept[face.index()]).map(|face| face.area()).sum();
+        kept < THIN * faces().map(|face| face.area()).sum::<f64>()
+    };
+    share > ON_LINES || share > ON_THIN_LINES && is_thin()
 }
 
 fn length_of(tin: &Tin, face: Face) -> f64 {

@@ -3,6 +3,7 @@
 
 mod gaps;
 mod outliers;
+mod slopes;
 
 use nearfield_core::geometry::LARGEST_COORDINATE;
 use nearfield_core::runtime::cancel::checkpoint;
@@ -10,8 +11,9 @@ use nearfield_core::runtime::parallel::*;
 use spade::handles::FixedVertexHandle;
 use spade::{DelaunayTriangulation, HasPosition, Point2, Triangulation};
 
-use super::facets::{Facets, Lie, distance, signed_area};
+use super::facets::{Facets, distance, signed_area};
 use super::grid::Rect;
+use super::plane::Plane;
 use crate::base::random::scrambled;
 use crate::base::{Bounds, Vec3, median, memory};
 
@@ -25,10 +27,8 @@ const TRIM: f64 = 0.05;
 const FARTHEST: f64 = 1e4;
 /// The ground is rough where points miss their plane by this share of their spacing.
 const ROUGH: f64 = 0.15;
-/// Fewer points are a survey of the ground's corners, between which it is flat.
-const MIN_CURVED: usize = 200;
-/// With fewer, noise cannot be told from shape, so they count as exact.
-const MIN_MEASURED: usize = 32;
+/// Fewer points are a survey by hand. Each is exact, and the ground is flat between any of them.
+const MIN_SCANNED: usize = 200;
 /// A scan is regular if the quartiles of its triangles' areas differ by less than this factor.
 const REGULAR: f64 = 1.5;
 
@@ -59,13 +59,6 @@ struct Tin {
     noise: f64,
 }
 
-/// The plane through a point and its neighbours.
-struct Fit {
-    gradient: [f64; 2],
-    /// Of the residuals.
-    deviation: f64,
-}
-
 /// The surface of some points, and the number of outliers among them. Call it on a pool.
 pub fn triangulate(points: Vec<[f64; 3]>) -> (Facets, u64) {
     memory::require_for(points.len(), BYTES_EACH, "points");
@@ -87,12 +80,10 @@ pub fn triangulate(points: Vec<[f64; 3]>) -> (Facets, u64) {
     let kept = tin.delaunay.inner_faces().filter(|face| is_kept[face.index()]);
     let faces = Vec::from_iter(kept.map(|face| face.vertices().map(|own| own.index() as u32)));
     let lies = tin.lies(&is_kept, is_regular(&tin, &faces));
-    let vertices = tin.delaunay.vertices().map(|vertex| vertex.data().place).collect();
+    let vertices: Vec<_> = tin.delaunay.vertices().map(|vertex| vertex.data().place).collect();
     drop(tin);
-    match count < MIN_MEASURED {
-        true => (Facets::of_mesh(vertices, faces), outliers),
-        false => (Facets::of_cloud(vertices, faces, lies), outliers),
-    }
+    let is_survey = vertices.len() < MIN_SCANNED;
+    (Facets::of_cloud(vertices, faces, lies, is_survey), outliers)
 }
 
 /// One point for each place in plan, at the median of the heights there.
@@ -165,47 +156,12 @@ impl Tin {
         (0..self.len()).into_par_iter().map(checked).collect()
     }
 
-    /// `None` if the points are too few or in a line.
-    fn fit(&self, point: usize, others: impl Iterator<Item = usize>) -> Option<Fit> {
-        let origin = Vec3::from(self.point(point));
-        let (mut count, mut sum) = (1.0, Vec3::ZERO);
-        let [mut by_x, mut by_y, mut by_z] = [Vec3::ZERO; 3];
-        for offset in others.map(|other| Vec3::from(self.point(other)) - origin) {
-            (count, sum) = (count + 1.0, sum + offset);
-            [by_x, by_y] = [by_x + offset * offset.x, by_y + offset * offset.y];
-            by_z = by_z + offset * offset.z;
-        }
-        let mean = sum / count;
-        let [by_x, by_y, by_z] = [by_x - mean * sum.x, by_y - mean * sum.y, by_z - mean * sum.z];
-        let determinant = by_x.x * by_y.y - by_x.y * by_x.y;
-        let spread = by_x.x + by_y.y;
-        (count > 3.0 && determinant > 1e-6 * spread * spread).then(|| {
-            let along_x = (by_x.z * by_y.y - by_y.z * by_x.y) / determinant;
-            let along_y = (by_y.z * by_x.x - by_x.z * by_x.y) / determinant;
-            let residual_sq = (by_z.z - along_x * by_x.z - along_y * by_y.z).max(0.0);
-            Fit { gradient: [along_x, along_y], deviation: (residual_sq / (count - 3.0)).sqrt() }
-        })
+    fn fit(&self, point: usize, others: impl Iterator<Item = usize>) -> Option<Plane> {
+        Plane::through(self.point(point), others.map(|other| self.point(other)))
     }
 
-    fn is_rough(&self, point: usize, fit: &Fit) -> bool {
+    fn is_rough(&self, point: usize, fit: &Plane) -> bool {
         fit.deviation > ROUGH * self.spacings[point] + 3.0 * self.noise
-    }
-
-    fn lies(&self, is_kept: &[bool], is_regular: bool) -> Vec<Lie> {
-        self.for_each_point(|point| {
-            let vertex = self.delaunay.vertex(FixedVertexHandle::from_index(point));
-            let mut lie = Lie { clutter: vertex.data().clutter, ..Lie::default() };
-            let on_ground = vertex.out_edges().filter(|edge| borders_ground(*edge, is_kept));
-            if let Some(fit) = self.fit(point, on_ground.map(|edge| edge.to().index())) {
-                let is_smooth = fit.deviation <= ROUGH * self.spacings[point];
-                let is_curved = is_smooth && self.len() >= MIN_CURVED;
-                lie.gradient = is_curved.then_some(fit.gradient.map(|own| own as f32));
-                lie.roughness = fit.deviation as f32;
-                lie.step_error =
-                    if is_regular && self.is_rough(point, &fit) { lie.roughness } else { 0.0 };
-            }
-            lie
-        })
     }
 
     /// For each point, the first of those that it is joined to through the edges that `joins` accepts.
