@@ -275,9 +275,20 @@ def test_relief_is_no_noise(shape, noise, count, share):
     assert [found.fill, found.cut] == pytest.approx(truth, abs=found.uncertainty)
 
 
-@pytest.mark.parametrize("count", [900, 10_000])
-def test_relief_that_stayed_is_no_volume(count):
-    found = nf.volume(scan(0, hummocks, count=count), scan(1, hummocks, count=10_000))
+def test_furrows_that_only_the_denser_epoch_resolves(tmp_path):
+    noise = np.random.default_rng(0).normal(0, 0.03, (30, 30))
+    before = write_grid(tmp_path / "before.asc", noise, 1.0)
+    found = nf.volume(before, scan(0, flat, lambda x, y: 0.3 * ridges(x, y), 0.03))
+    truth = [0.3 * own for own in integrals(ridges)]
+    assert [found.fill, found.cut] == pytest.approx(truth, abs=found.uncertainty)
+    assert found.uncertainty < 0.25 * truth[0]
+
+
+@pytest.mark.parametrize(
+    ("ground", "count"), [(hummocks, 900), (lambda x, y: hummocks(4 * x, 4 * y), 4000)]
+)
+def test_relief_that_stayed_is_no_volume(ground, count):
+    found = nf.volume(scan(0, ground, count=count), scan(1, ground, count=20_000))
     assert found.fill + found.cut < 0.01 * sum(integrals(hummocks))
 
 

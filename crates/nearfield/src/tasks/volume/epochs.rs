@@ -23,10 +23,9 @@ const MAX_AREA_PLACES: f64 = 16e6;
 const ROUNDING: f64 = 1e-14;
 /// A cloud is a wall if its area in plan is less than this share of its height times its length.
 const UPRIGHT: f64 = 0.01;
-/// A cloud is no surface if the noise of its probes is this share of its width, and so many spacings.
-/// Its heights then scatter by about a tenth of that width.
-const FORMLESS: f64 = 0.06;
-const FORMLESS_SPACINGS: f64 = 1.2;
+/// A cloud is no surface if its heights scatter by this share of its width, and by so many spacings.
+const FORMLESS: f64 = 0.1;
+const FORMLESS_SPACINGS: f64 = 2.0;
 
 /// How the epochs are read.
 #[derive(Clone, Copy)]
@@ -207,8 +206,8 @@ impl Epochs {
 }
 
 fn check_has_ground(input: &Input<'_>, surface: &Surface, reading: &Reading) -> Result<(), Error> {
-    let is_formless = |([noise, _], spacing): ([f64; 2], f64)| {
-        noise > (FORMLESS * surface.area().sqrt()).max(FORMLESS_SPACINGS * spacing)
+    let is_formless = |([deviation, ..], spacing): ([f64; 3], f64)| {
+        deviation > (FORMLESS * surface.area().sqrt()).max(FORMLESS_SPACINGS * spacing)
     };
     let rect = surface.rect();
     let side_view = surface.bounds().size().z * rect.longer_side();

@@ -32,6 +32,7 @@ const MIN_PROBES: usize = 24;
 /// The bounds on the variance are so many times what the epochs show, so that they only cut off relief.
 const NOISE_MARGIN: f64 = 2.5;
 const SHARED_MARGIN: f64 = 16.0;
+const PLACE_MARGIN: f64 = 3.0;
 /// Interpolation smooths away some of the noise that the filter looks for. The variance is low by
 /// the factor 1 + this x (spacing / block)^2, as measured on simulated scans.
 const SMOOTHING: f64 = 1.6;
@@ -51,25 +52,27 @@ pub struct Noise {
     pub at_rest: f32,
     /// With that of placing the edges of a change between the points.
     pub with_edges: f32,
+    /// That of the difference at a single place, where nothing has changed.
+    pub at_place: f32,
 }
 
 /// What an epoch's own measurements say.
 #[derive(Clone, Copy)]
 pub struct Witness<'a> {
     probes: &'a [Probe],
-    /// The noise and the roughness of all of it.
-    usual: [f64; 2],
+    /// The typical figures of all of it.
+    usual: [f64; 3],
     is_exact: bool,
 }
 
 impl<'a> Witness<'a> {
     pub fn new(probes: &'a [Probe], is_exact: bool) -> Self {
         let unknown = if is_exact { 0.0 } else { f64::INFINITY };
-        Self { probes, usual: typical(probes.iter()).unwrap_or([unknown; 2]), is_exact }
+        Self { probes, usual: typical(probes.iter()).unwrap_or([unknown; 3]), is_exact }
     }
 
-    /// For each tile, the squares of its noise and its roughness.
-    fn variances(self, tiles: Grid) -> impl Fn(usize) -> [f64; 2] + Sync {
+    /// For each tile, the squares of its typical figures.
+    fn variances(self, tiles: Grid) -> impl Fn(usize) -> [f64; 3] + Sync {
         let mut by_tile = vec![Vec::new(); tiles.cells()];
         for probe in self.probes {
             let tile = tiles.cell_at(probe.place);
@@ -109,7 +112,9 @@ pub fn estimate(differences: &Differences, epochs: [Witness<'_>; 2]) -> Vec<Nois
     let usual = usual.unwrap_or(0.0) as f32;
     found
         .into_iter()
-        .map(|own| own.unwrap_or(Noise { at_rest: usual, with_edges: usual }))
+        .map(|own| {
+            own.unwrap_or(Noise { at_rest: usual, with_edges: usual, at_place: f32::INFINITY })
+        })
         .collect()
 }
 
@@ -120,9 +125,12 @@ struct Estimate {
     change: f64,
     shared: f64,
     /// Sums of the probes' squares over the epochs that are not exact, and over both.
+    deviation: f64,
     noise: f64,
     roughness: f64,
     all_roughness: f64,
+    /// The lesser of the two, which the smoother epoch shows without any relief.
+    least_noise: f64,
 }
 
 struct Blocks {
@@ -205,12 +213,15 @@ impl Blocks {
             let mut estimate = Estimate {
                 change: deviation([1.0, 0.0])?,
                 shared: deviation([0.0, 1.0])?.min(deviation([1.0, 1.0])?),
+                least_noise: f64::INFINITY,
                 ..Estimate::default()
             };
             for (epoch, variances) in epochs.iter().zip(&variances) {
-                let [noise, roughness] = variances(tile);
+                let [deviation, noise, roughness] = variances(tile);
                 estimate.all_roughness += roughness;
+                estimate.least_noise = estimate.least_noise.min(noise);
                 if !epoch.is_exact {
+                    estimate.deviation += deviation;
                     estimate.noise += noise;
                     estimate.roughness += roughness;
                 }
@@ -230,7 +241,6 @@ impl Blocks {
             // An error spreads over its spacing, if that is wider than even the widest block.
             let side = grid.cell * spacings[block].max(1.0);
             let variance = |deviation: f64| side * side * deviation * deviation;
-            let shared = SHARED_MARGIN * variance(estimate.shared * self.weight(block));
             let spacing_sq = (grid.cell * spacings[block]) * (grid.cell * spacings[block]);
             let rough = |roughness: f64| match roughness > 0.0 {
                 true => {
@@ -238,8 +248,14 @@ impl Blocks {
                 }
                 false => 0.0,
             };
-            let bound =
-                NOISE_MARGIN * spacing_sq * estimate.noise + shared.min(rough(estimate.roughness));
+            let shared = (variance(estimate.shared * self.weight(block))
+                - NOISE_MARGIN * spacing_sq * estimate.least_noise)
+                .max(0.0);
+            let shared = (SHARED_MARGIN * shared).min(rough(estimate.roughness));
+            let bound = NOISE_MARGIN * spacing_sq * estimate.noise + shared;
+            let at_place = estimate.deviation
+                + PLACE_MARGIN * shared / spacing_sq.max(f64::MIN_POSITIVE)
+                + step * step;
             let at_rest = variance(deviation).min(bound) + variance(STEP_SHARE * step);
             let changed = variance(deviation).min(rough(estimate.all_roughness));
             let response = f64::from(responses[block][0]) / kept(block);
@@ -248,7 +264,11 @@ impl Blocks {
             let unresolved = f64::from(self.roughnesses_sq[block]) + edge * self.place_area;
             let with_edges =
                 at_rest.max(changed).max(EDGE_VARIANCE * unresolved.min(side * side * edge));
-            Some(Noise { at_rest: at_rest as f32, with_edges: with_edges as f32 })
+            Some(Noise {
+                at_rest: at_rest as f32,
+                with_edges: with_edges as f32,
+                at_place: at_place as f32,
+            })
         };
         (0..grid.cells()).into_par_iter().map(noise).collect()
     }

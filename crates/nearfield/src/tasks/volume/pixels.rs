@@ -53,7 +53,7 @@ impl Pixels {
             let roughness = Plane::through(point(0), (1..9).map(point))?.deviation;
             let [noise, roughness] = [noise, roughness].map(|own| own as f32);
             let place = layout.centre(column + 2, row + 2);
-            noise.is_finite().then_some(Probe { place, noise, roughness })
+            noise.is_finite().then_some(Probe { place, deviation: noise, noise, roughness })
         };
         polled(scatter::chosen(layout.columns * layout.rows)).filter_map(probe).collect()
     }

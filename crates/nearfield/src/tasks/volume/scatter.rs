@@ -25,20 +25,22 @@ pub const ERROR_AREA: f64 = 0.5;
 /// The median of the magnitude of a standard normal value.
 pub const MEDIAN_MAGNITUDE: f64 = 0.6745;
 
-/// What was found at one measurement. Times the spacing, each figure is the root of the variance that
-/// it gives a volume for each unit of area. Only the median of many means anything.
+/// What was found at one measurement. Only the median of many means anything.
 #[derive(Clone, Copy)]
 pub struct Probe {
     pub place: [f64; 2],
+    /// The standard deviation of its noise.
+    pub deviation: f32,
+    /// Times the spacing, the root of the variance that this gives a volume for each unit of area.
     pub noise: f32,
-    /// That of the noise and the relief together, about a plane through the nearest measurements.
+    /// The same for the noise and the relief together, about a plane through the nearest measurements.
     pub roughness: f32,
 }
 
-/// The medians of the noise and of the roughness.
-pub fn typical<'a>(probes: impl Iterator<Item = &'a Probe> + Clone) -> Option<[f64; 2]> {
-    let noise = median(probes.clone().map(|probe| probe.noise.into()))?;
-    Some([noise, median(probes.map(|probe| probe.roughness.into()))?])
+/// The medians of the deviation, the noise and the roughness.
+pub fn typical<'a>(probes: impl Iterator<Item = &'a Probe> + Clone) -> Option<[f64; 3]> {
+    let of = |figure: fn(&Probe) -> f32| median(probes.clone().map(|own| figure(own).into()));
+    Some([of(|own| own.deviation)?, of(|own| own.noise)?, of(|own| own.roughness)?])
 }
 
 /// The indices below `len` to probe, which do not keep step with a scan's lines.
@@ -88,9 +90,11 @@ pub fn of_faces(vertices: &[[f64; 3]], faces: &[[u32; 3]]) -> Vec<Probe> {
         near.truncate(TAPS);
         let area = fan(vertex).map(|face| signed_area(face.map(point)).abs()).sum::<f64>() / 3.0;
         let spacing = median(fan(vertex).map(|face| longest_edge(face.map(point))))?;
+        let deviation = unpredictable(&near)?.abs() / MEDIAN_MAGNITUDE;
         Some(Probe {
             place: [own[0], own[1]],
-            noise: (unpredictable(&near)?.abs() / MEDIAN_MAGNITUDE * area.sqrt() / spacing) as f32,
+            deviation: deviation as f32,
+            noise: (deviation * area.sqrt() / spacing) as f32,
             roughness: (ERROR_AREA.sqrt() * plane.deviation) as f32,
         })
     };

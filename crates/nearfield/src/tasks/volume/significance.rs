@@ -111,7 +111,10 @@ pub fn trends(
     let mut trends = vec![Trend::Level; cells.len()];
     let levels = grid.columns.max(grid.rows).ilog2() + 1;
     // A window is a block of cells, and but for the first the eight blocks around it too.
-    for (level, reach) in [(0, 0)].into_iter().chain((0..levels).map(|level| (level, 1))) {
+    let windows = (0..levels).map(|level| (level, 1, false));
+    // Relief that is finer than the sparser epoch cancels in them, so single cells come again last.
+    for (level, reach, is_last) in [(0, 0, false)].into_iter().chain(windows).chain([(0, 0, true)])
+    {
         checkpoint();
         let blocks = grid.coarsened(level);
         let mut open = vec![Window::default(); blocks.cells()];
@@ -126,6 +129,9 @@ pub fn trends(
             let mut window = Window::default();
             if open[block].count > 0.0 {
                 blocks.around(block, reach).for_each(|other| window += open[other]);
+            }
+            if is_last {
+                window.variance = f64::from(noises[block].at_place) * window.count * window.count;
             }
             window.score(floor)
         };
@@ -145,6 +151,9 @@ pub fn trends(
         }));
         let is_seed = |&(block, tile): &(usize, usize)| {
             let (size, trend) = (f64::from(scores[block].abs()), Trend::of(scores[block]));
+            if is_last {
+                return size > LEANING.into() && undulates[tile];
+            }
             size > seed
                 || size > LEANING.into() && undulates[tile]
                 || size > RIM
@@ -202,7 +211,11 @@ fn overlooked(differences: &Differences, noises: &[Noise], trends: &[Trend]) -> 
         for (at, block) in
             grid.blocks(level).enumerate().filter(|own| trends[own.0] == Trend::Level)
         {
-            let Window { difference, variance, .. } = Window::of(differences, noises, at);
+            let Window { difference, variance, count, .. } = Window::of(differences, noises, at);
+            // The mean of a block varies no more than a single place.
+            let most =
+                f64::from(noises[at].at_place) * count * count * (1u64 << (2 * level)) as f64;
+            let variance = variance.min(most);
             let more = [difference, variance, cells[at].difference_inside];
             sums[block] = std::array::from_fn(|part| sums[block][part] + more[part]);
         }
