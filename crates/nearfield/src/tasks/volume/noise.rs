@@ -33,6 +33,8 @@ const MIN_PROBES: usize = 24;
 const NOISE_MARGIN: f64 = 2.5;
 const SHARED_MARGIN: f64 = 16.0;
 const PLACE_MARGIN: f64 = 3.0;
+/// The filter may find so many times the variance of the noise in an epoch that has no relief.
+const NO_RELIEF: f64 = 4.0;
 /// Interpolation smooths away some of the noise that the filter looks for. The variance is low by
 /// the factor 1 + this x (spacing / block)^2, as measured on simulated scans.
 const SMOOTHING: f64 = 1.6;
@@ -249,7 +251,7 @@ impl Blocks {
                 false => 0.0,
             };
             let shared = (variance(estimate.shared * self.weight(block))
-                - NOISE_MARGIN * spacing_sq * estimate.least_noise)
+                - NO_RELIEF * spacing_sq * estimate.least_noise)
                 .max(0.0);
             let shared = (SHARED_MARGIN * shared).min(rough(estimate.roughness));
             let bound = NOISE_MARGIN * spacing_sq * estimate.noise + shared;
