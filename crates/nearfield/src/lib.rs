@@ -156,7 +156,7 @@ mod with_files {
 pub mod inspection {
     pub use crate::index::Reference;
     pub use crate::report::HtmlReport;
-    pub use crate::scan::scene::Scene;
+    pub use crate::scan::scene::SceneKind;
     pub use crate::statistics::Check;
     pub use crate::tasks::align::{AlignOptions, Alignment, FreeMotion, align};
     pub use crate::tasks::change::{Change, ChangeOptions, ChangeReport, change};

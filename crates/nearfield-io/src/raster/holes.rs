@@ -82,7 +82,7 @@ fn judge<T: Stored>(
     coding: Coding,
     end: f64,
 ) -> Option<Detached> {
-    let is_far = end < FAR_MARKS[0] || end > FAR_MARKS[1];
+    let is_far = !(FAR_MARKS[0]..=FAR_MARKS[1]).contains(&end);
     if !(is_far || end == 0.0 || NEAR_MARKS.contains(&(end as f32))) {
         return None;
     }

@@ -7,7 +7,7 @@ use super::Hint;
 use super::distinct::keep_distinct;
 use super::oriented::{OrientedScan, Sightings};
 use super::resolution::Detail;
-use super::scene::{Scale, Scene};
+use super::scene::{Scale, SceneKind};
 use super::surfels::PART;
 use crate::base::memory::{self, within_memory};
 use crate::base::{Error, Points, Vec3, progress};
@@ -109,7 +109,8 @@ impl SurfaceSides {
         let Some(oriented) = &self.0 else { return Ok(vec![UP; points.len()]) };
         let surfels = &oriented.scan.surfels;
         // On the ground, a normal that is far from its surfel's, as among leaves, rather points up.
-        let lean = Vec3::AXES[2] * if oriented.scene == Some(Scene::Ground) { 0.5 } else { 0.0 };
+        let lean =
+            Vec3::AXES[2] * if oriented.scene == Some(SceneKind::Ground) { 0.5 } else { 0.0 };
         let side = |(&nearest, &distance): (&i64, &f64)| {
             let is_near =
                 |&own: &usize| !oriented.is_scrap[own] && distance <= 2.0 * surfels.radii[own];

@@ -6,7 +6,7 @@ use super::Hint;
 use super::multiscale::{FIXED_BYTES, Multiscale};
 use super::orientation::{MIN_HINT_AGREEMENT, Patches};
 use super::resolution::{Detail, Resolution};
-use super::scene::{Scale, Scene};
+use super::scene::{Scale, SceneKind};
 use super::sheets::Sheets;
 use super::surfels::Surfels;
 use super::visibility::{Verdict, judge};
@@ -52,7 +52,7 @@ pub struct OrientedScan {
     /// Whether each surfel is an outlier, or of a scrap that is too small to be a surface.
     pub is_scrap: Vec<bool>,
     /// What it was taken for, if no scanner and no normal told its side.
-    pub scene: Option<Scene>,
+    pub scene: Option<SceneKind>,
 }
 
 impl OrientedScan {

@@ -16,7 +16,7 @@ const MIN_SURFELS: usize = 2000;
 
 named! {
     /// What a scan is of, which tells the side from which it was seen.
-    pub enum Scene as "scene" {
+    pub enum SceneKind as "scene" {
         /// It was seen from outside.
         #[default]
         Object = "object",
@@ -61,7 +61,7 @@ impl Scale {
     }
 }
 
-impl Scene {
+impl SceneKind {
     /// `size` is that of the scan's box, and `up` the mean of its largest sheet's normals along z.
     pub fn of(
         scan: &Multiscale,

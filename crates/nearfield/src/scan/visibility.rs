@@ -10,7 +10,7 @@ use nearfield_core::backend::NO_FACE;
 use super::multiscale::Multiscale;
 use super::orientation::Patches;
 use super::oriented::Sightings;
-use super::scene::{Scene, is_from_a_tripod};
+use super::scene::{SceneKind, is_from_a_tripod};
 use super::sheets::Sheets;
 use super::voxels;
 use crate::base::random::Rng;
@@ -69,7 +69,7 @@ pub struct Verdict {
     /// For each sheet, whether it was seen from behind, or `None` if it is too small to tell.
     pub is_turned: Vec<Option<bool>>,
     /// `None` if the sides were all known.
-    pub scene: Option<Scene>,
+    pub scene: Option<SceneKind>,
     /// The patches that would then face down, although only the sky is above them.
     pub upside_down: HashSet<u32>,
 }
@@ -112,7 +112,7 @@ pub fn judge(
         let (sum, area) = members[sheet].iter().fold((Vec3::ZERO, 0.0), add);
         sum / area
     };
-    let scene = Scene::of(scan, &probes, size, mean_normal(order[0]).z, sightings.scale)?;
+    let scene = SceneKind::of(scan, &probes, size, mean_normal(order[0]).z, sightings.scale)?;
 
     for own in probes.chunk_by(|a, b| sheets.sheet[a.surfel] == sheets.sheet[b.surfel]) {
         let sheet = sheets.sheet[own[0].surfel] as usize;
@@ -120,9 +120,9 @@ pub fn judge(
             (Some((other, is_front, _)), _) => {
                 known[other].map_or(0.0, |is_turned| if is_front == is_turned { -1.0 } else { 1.0 })
             }
-            (None, Scene::Object) => 1.0,
-            (None, Scene::Room) => -1.0,
-            (None, Scene::Ground) => (4.0 * direction.z + 1.0).clamp(-1.0, 1.0),
+            (None, SceneKind::Object) => 1.0,
+            (None, SceneKind::Room) => -1.0,
+            (None, SceneKind::Ground) => (4.0 * direction.z + 1.0).clamp(-1.0, 1.0),
         };
         let vote = |probe: &Probe| {
             let [front, back] =
@@ -130,7 +130,7 @@ pub fn judge(
             (front - back) / RAYS as f64 + 2.0 * probe.wall + 20.0 * probe.seen
         };
         let mean = mean_normal(sheet);
-        let score = mean_of(own, vote) + if scene == Scene::Room { 0.0 } else { mean.z };
+        let score = mean_of(own, vote) + if scene == SceneKind::Room { 0.0 } else { mean.z };
         // An upright wall by itself faces along x, or else along y.
         let scores = [score / 0.05, mean.x / 0.3, mean.y / 0.3];
         let decisive = scores.into_iter().find(|score| score.abs() > 1.0).unwrap_or(score);
@@ -139,7 +139,7 @@ pub fn judge(
 
     // A tripod sees the underside of a roof whose top it does not see, but an aircraft never does.
     let mut upside_down = HashSet::default();
-    if scene == Scene::Ground && !is_told && !is_from_a_tripod(scan) {
+    if scene == SceneKind::Ground && !is_told && !is_from_a_tripod(scan) {
         // For each patch, how much more its normals point down than a steep wall's.
         let mut downwards = vec![0.0; surfels.len()];
         for (own, &patch) in patches.patch.iter().enumerate() {

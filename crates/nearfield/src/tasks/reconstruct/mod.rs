@@ -17,7 +17,7 @@ use crate::scan::Hint;
 use crate::scan::distinct::keep_distinct;
 use crate::scan::oriented::{OrientedScan, Sightings};
 use crate::scan::resolution::Detail;
-use crate::scan::scene::{Scale, Scene};
+use crate::scan::scene::{Scale, SceneKind};
 use crate::statistics::numbers::rounded;
 use crate::tasks::declared::{Output, results};
 
@@ -68,7 +68,7 @@ results! {
         /// The points that lie on no surface, such as outliers, wires and leaves, and duplicates.
         pub ignored: u64,
         /// What the cloud was taken for, if no scanner and no normal told the side that was seen.
-        pub scene: Option<Scene> => name_of,
+        pub scene: Option<SceneKind> => name_of,
         /// The points that are withheld or not finite.
         pub skipped: u64,
         /// The points that a job left out for their class.
@@ -92,8 +92,8 @@ results! {
     }
 }
 
-fn name_of(scene: Option<Scene>) -> Output {
-    Output::optional(scene.map(Scene::name))
+fn name_of(scene: Option<SceneKind>) -> Output {
+    Output::optional(scene.map(SceneKind::name))
 }
 
 outcome!(Reconstruction: summary.warnings);
