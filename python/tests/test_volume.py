@@ -304,6 +304,10 @@ def test_a_grid_of_levels_counts_as_it_is():
     rises = np.random.default_rng(0).uniform(-1, 1, 121)
     before, after = lattice(3, flat).vertices, lattice(3, lambda x, y: rises)
     found, meshed = nf.volume(before, after.vertices), nf.volume(sheet(), after)
+    grid = rises.reshape(11, 11)
+    assert found.net == pytest.approx(
+        9 * (grid[1:, 1:] + grid[1:, :-1] + grid[:-1, 1:] + grid[:-1, :-1]).sum() / 4, abs=0.5
+    )
     # The two differ in the diagonals of the squares.
     assert [found.fill, found.cut] == pytest.approx([meshed.fill, meshed.cut], rel=0.08)
 

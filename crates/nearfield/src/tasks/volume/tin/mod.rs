@@ -4,6 +4,7 @@
 mod gaps;
 mod outliers;
 mod slopes;
+mod squares;
 
 use nearfield_core::geometry::LARGEST_COORDINATE;
 use nearfield_core::runtime::cancel::checkpoint;
@@ -78,11 +79,14 @@ pub fn triangulate(points: Vec<[f64; 3]>) -> (Facets, u64) {
     let outliers = (count - tin.len()) as u64;
     let is_kept = gaps::ground_faces(&tin, core.longer_side());
     let kept = tin.delaunay.inner_faces().filter(|face| is_kept[face.index()]);
-    let faces = Vec::from_iter(kept.map(|face| face.vertices().map(|own| own.index() as u32)));
-    let lies = tin.lies(&is_kept, is_regular(&tin, &faces));
-    let vertices: Vec<_> = tin.delaunay.vertices().map(|vertex| vertex.data().place).collect();
+    let mut faces = Vec::from_iter(kept.map(|face| face.vertices().map(|own| own.index() as u32)));
+    let mut lies = tin.lies(&is_kept, is_regular(&tin, &faces));
+    let mut vertices: Vec<_> = tin.delaunay.vertices().map(|vertex| vertex.data().place).collect();
+    let is_survey = tin.len() < MIN_SCANNED;
+    if is_survey {
+        faces = squares::quartered(&tin, &is_kept, &mut vertices, &mut lies);
+    }
     drop(tin);
-    let is_survey = vertices.len() < MIN_SCANNED;
     (Facets::of_cloud(vertices, faces, lies, is_survey), outliers)
 }
 
