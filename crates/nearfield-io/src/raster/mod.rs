@@ -233,7 +233,7 @@ pub fn read_in_any_system(path: &Path) -> Result<Raster, Error> {
 }
 
 /// The mesh of tiles that are rasters, which has no gap between them.
-pub fn mosaic_mesh(path: &Path) -> Result<Option<Mesh>, Error> {
+pub(crate) fn mosaic_mesh(path: &Path) -> Result<Option<Mesh>, Error> {
     let Some(tiles) = Tiles::of(path)?.filter(|_| is_raster(path)) else { return Ok(None) };
     mesh::triangulate(mosaic::read(&tiles)?).map(Some).map_err(|fault| fault.in_file(path))
 }

@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
-use nearfield_io::Staged;
+use nearfield_io::{CloudWriter, Contents, Staged};
 use same_file::is_same_file;
 
 use super::Pipeline;
@@ -45,6 +45,14 @@ impl Pipeline {
         let others = self.inputs.iter().filter(|input| !input.yields_to(carries));
         check_output(path, others.flat_map(InputFile::files))?;
         create(path, self.overwrite).map_err(Into::into)
+    }
+
+    /// Claims the path of a mesh that is yet to be made, and tries it, so that a bad name is refused
+    /// before the work.
+    pub(crate) fn claim_for_mesh(&mut self, path: &Path) -> Result<(), Error> {
+        let no_faces = Contents { faces: Some(Vec::new()), ..Contents::new(&[], &[]) };
+        self.start(path, None, |path, overwrite| CloudWriter::create(path, no_faces, overwrite))
+            .map(drop)
     }
 
     /// Claims the files of an output that is a folder, and keeps the folder until the commit.

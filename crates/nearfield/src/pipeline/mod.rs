@@ -205,8 +205,8 @@ impl Pipeline {
         self.index_options
     }
 
-    fn threads(&self) -> Threads {
-        Threads(self.index_options.threads)
+    pub(crate) fn threads(&self) -> Threads {
+        self.index_options.pool()
     }
 
     pub(crate) fn overwrites(&self) -> bool {

@@ -26,7 +26,7 @@ const PROBES: usize = 1000;
 const MIN_PROBES: usize = 6;
 const RAYS: usize = 12;
 /// A smaller sheet casts none, and faces as its neighbours do.
-pub const MIN_SHEET: usize = 12;
+const MIN_SHEET: usize = 12;
 /// A gap is narrow below this share of the scan's size.
 const NARROW: f64 = 0.04;
 

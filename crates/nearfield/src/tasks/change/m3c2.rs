@@ -3,7 +3,6 @@
 use nearfield_core::cloud::probe::Probe;
 use nearfield_core::geometry::{Pca, Vec3};
 use nearfield_core::runtime::parallel::*;
-use nearfield_core::runtime::threads::Threads;
 
 use super::farther::{Search, Shifted, Sums};
 use super::heaps::Heaps;
@@ -144,7 +143,7 @@ impl<'a> M3c2<'a> {
         let rows = rows.map(|(normal, before, after, shift)| {
             Measured::new(normal, [before, after], shift, probe, error)
         });
-        Ok(Threads(self.epochs[0].options().threads).run(|| rows.collect())?)
+        Ok(self.epochs[0].options().pool().run(|| rows.collect())?)
     }
 
     /// The normal of each core point, at the radius where the first epoch is most planar.
@@ -167,7 +166,7 @@ impl<'a> M3c2<'a> {
                         *planarity = spread.planarity;
                     }
                 };
-            Threads(self.epochs[0].options().threads).run(|| rows.for_each(improve))?;
+            self.epochs[0].options().pool().run(|| rows.for_each(improve))?;
         }
         Ok(normals)
     }

@@ -3,7 +3,6 @@
 use nearfield_core::bvh::order::Order;
 use nearfield_core::cloud::Queries;
 use nearfield_core::geometry::Vec3;
-use nearfield_core::runtime::threads::Threads;
 
 use super::strays::Surroundings;
 use super::{Fate, FilterOptions, Outliers};
@@ -162,7 +161,7 @@ fn of_each<T: Copy + Default>(
     }
     let points = Vec3::as_rows(index.points()?);
     let mut values = vec![T::default(); index.len()];
-    let order = Threads(index.options().threads).run(|| Order::new(points.into(), None))?.indices;
+    let order = index.options().pool().run(|| Order::new(points.into(), None))?.indices;
     in_chunks(order.len(), |slots| {
         let part: Vec<_> = order[slots.clone()].iter().map(|&row| points[row as usize]).collect();
         let found = query(Queries::Given((&part).into()))?;

@@ -3,8 +3,6 @@
 use std::ops::ControlFlow;
 use std::path::PathBuf;
 
-use nearfield_io::{CloudWriter, Contents};
-
 use super::{ReconstructOptions, ReconstructReport, Reconstruction, declare, of_declared};
 use crate::base::{Error, Progress};
 use crate::files::{TextOptions, Transform, UnitOptions, stage};
@@ -54,11 +52,7 @@ impl ReconstructJob {
         let edits = Edits::new(&self.classes, self.scale, &self.transform);
         let cloud = Input::file(&self.cloud).text(&self.text).edits(edits);
         let cloud = declare(pipeline, cloud, &self.options)?;
-        // A trial, so that a bad name is refused before the work.
-        let no_faces = Contents { faces: Some(Vec::new()), ..Contents::new(&[], &[]) };
-        pipeline.start(&self.output, None, |path, overwrite| {
-            CloudWriter::create(path, no_faces, overwrite)
-        })?;
+        pipeline.claim_for_mesh(&self.output)?;
         let mut done = of_declared(pipeline, &cloud, &self.options)?;
         let (mesh, Self { output, overwrite, .. }) = (std::mem::take(&mut done.mesh), self.clone());
         pipeline.stage(move || stage(&output, &mesh.into(), overwrite));

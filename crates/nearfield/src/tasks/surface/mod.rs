@@ -4,7 +4,6 @@ use std::ops::ControlFlow;
 use std::path::PathBuf;
 
 use nearfield_core::field::Descriptor;
-use nearfield_io::{CloudWriter, Contents};
 
 use crate::base::{Error, Progress, progress};
 use crate::device::{Device, IndexOptions, main_device};
@@ -76,11 +75,7 @@ impl SurfaceJob {
         let cap = self.options.caps_a_field();
         let options = self.options.check()?.cap(cap);
         pipeline.protect("Field", self.source.files());
-        // A trial, so that a bad name is refused before the work.
-        let no_faces = Contents { faces: Some(Vec::new()), ..Contents::new(&[], &[]) };
-        pipeline.start(&self.output, None, |path, overwrite| {
-            CloudWriter::create(path, no_faces, overwrite)
-        })?;
+        pipeline.claim_for_mesh(&self.output)?;
         let opened = pipeline.field(&self.source, &[])?;
         let field = &*opened.field;
         let level = options.level.unwrap_or(field.level());

@@ -7,7 +7,7 @@ use super::pixels::Pixels;
 use super::scatter::Probe;
 use super::tin::triangulate;
 use super::voxels::{MAX_POINTS, Voxels};
-use crate::base::{Bounds, Error, Threads, Vec3};
+use crate::base::{Bounds, Error, Vec3};
 use crate::device::Device;
 use crate::files::{Stretch, Transform};
 use crate::index::Reference;
@@ -89,7 +89,7 @@ impl Surface {
             })
         })?;
         let is_merged = voxels.has_merged();
-        let threads = Threads(pipeline.index_options().threads);
+        let threads = pipeline.threads();
         let (facets, outliers) = threads.run(|| triangulate(voxels.into_points()))?;
         let surface = Self::Facets(facets);
         let frame = Frame { bounds: surface.bounds(), ..source.frame() };
@@ -116,7 +116,7 @@ impl Surface {
             Self::Facets(Facets::of_mesh(vertices, mesh.faces().into()))
         };
         let frame = input.frame(surface.bounds());
-        let probes = Threads(pipeline.index_options().threads).run(|| surface.probes())?;
+        let probes = pipeline.threads().run(|| surface.probes())?;
         Ok((surface, Reading { frame, skipped: 0, outliers: 0, is_merged: false, probes }))
     }
 

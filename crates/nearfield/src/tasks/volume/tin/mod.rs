@@ -17,6 +17,7 @@ use super::grid::Rect;
 use super::plane::Plane;
 use crate::base::random::scrambled;
 use crate::base::{Bounds, Vec3, median, memory};
+use crate::scan::orientation::Sets;
 
 /// The working memory for a point.
 const BYTES_EACH: usize = 280;
@@ -170,25 +171,15 @@ impl Tin {
 
     /// For each point, the first of those that it is joined to through the edges that `joins` accepts.
     fn components(&self, joins: impl Fn(Edge<'_>) -> bool) -> Vec<u32> {
-        let mut parents = Vec::from_iter(0..self.len() as u32);
-        let root = |parents: &mut [u32], mut at: usize| {
-            while parents[at] as usize != at {
-                parents[at] = parents[parents[at] as usize];
-                at = parents[at] as usize;
-            }
-            at
-        };
+        let mut sets = Sets::new(self.len());
         for edge in self.delaunay.undirected_edges().map(|edge| edge.as_directed()) {
             checkpoint();
             if joins(edge) {
-                let [a, b] = edge.vertices().map(|own| root(&mut parents, own.index()));
-                parents[a.max(b)] = a.min(b) as u32;
+                let [a, b] = edge.vertices().map(|own| own.index());
+                sets.join(a, b, false);
             }
         }
-        for point in 0..parents.len() {
-            parents[point] = parents[parents[point] as usize];
-        }
-        parents
+        (0..self.len()).map(|point| sets.find(point).0 as u32).collect()
     }
 }
 
