@@ -9,6 +9,7 @@ from . import _nearfield
 from ._arrays import coordinates, optional_vector
 from ._devices import Device
 from ._exchange import Exchange, on_gpu
+from ._farthest import farthest_of
 from ._frameworks import adapter_for
 from ._numbers import optional_positive, optional_real, positive, real
 from ._pickles import Index
@@ -119,6 +120,10 @@ class CloudIndex(Index):
         settings = _required(radius), bool(exclude_self)
         counts = self._exchange(queries, exclude_self).answer(self._index.count_within, *settings)
         return cast("NDArray[np.int64]", counts)
+
+    @uncompiled
+    def farthest(self, count: int, start: int = 0) -> NDArray[np.int64]:
+        return farthest_of(self, count, start)
 
     @compiles
     def normals(

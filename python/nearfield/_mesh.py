@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from . import _nearfield
 from ._arrays import coordinates, indices
+from ._clearance import Clearance, clearance_between
 from ._devices import Device
 from ._exchange import Exchange, faces_on_gpu, on_gpu
 from ._frameworks import Adapter, adapter_for
@@ -200,6 +201,10 @@ class MeshIndex(Index):
         """
         rays = Exchange(self._admit(origins, "origins") | {"directions": directions})
         return RayHits(**rays.answer(self._index.raycast))
+
+    @uncompiled
+    def clearance(self, other: "MeshIndex", transform: ArrayLike | None = None) -> Clearance:
+        return clearance_between(self, other, transform)
 
     def sign_rule(self, sign: Sign = "auto") -> str:
         """The rule whose answers ``sign`` gives here; ``"auto"`` if no other gives the same."""

@@ -62,6 +62,8 @@ class Nearest:
     """(n, k) The points' places in the cloud; -1 for a missing entry."""
     count: NDArray[np.int64]
     """(n,) The entries of each row that are not missing. They come first."""
+    shift: NDArray[np.int32] | None = None
+    """(n, k, 3) In a periodic cell, the image found is at ``points[index] + shift @ cell``."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -74,6 +76,8 @@ class Within:
     """(offsets[n],) The points' places in the cloud."""
     distance: NDArray[np.float64]
     """(offsets[n],) The distances, which are not squared."""
+    shift: NDArray[np.int32] | None = None
+    """(offsets[n], 3) In a periodic cell, the image is at ``points[index] + shift @ cell``."""
 
 
 @dataclass(frozen=True)

@@ -3,9 +3,11 @@
 
 mod arrays;
 mod batches;
+mod clearance;
 mod cloud;
 mod declared;
 mod dlpack;
+mod farthest;
 mod field;
 mod files;
 mod gpu;
@@ -15,6 +17,7 @@ mod mesh;
 mod parts;
 mod picture;
 mod signals;
+mod spatial;
 mod summary;
 mod tile;
 mod tiles;
@@ -111,6 +114,9 @@ fn _nearfield(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_function(wrap_pyfunction!(tile::needs_sides, module)?)?;
     module.add_function(wrap_pyfunction!(tile::sample_sides, module)?)?;
     module.add_function(wrap_pyfunction!(tile::count_wrong_sides, module)?)?;
+    clearance::register(module)?;
+    farthest::register(module)?;
+    spatial::register(module)?;
     tiles::register(module)?;
     module.add_function(wrap_pyfunction!(command, module)?)?;
     module.add_function(wrap_pyfunction!(devices, module)?)

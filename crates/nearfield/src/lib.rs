@@ -56,6 +56,7 @@ mod statistics;
 mod tasks {
     pub mod align;
     pub mod change;
+    pub mod clearance;
     pub mod compare;
     pub mod convert;
     pub mod declared;
@@ -84,6 +85,10 @@ pub use device::arrays as gpu_arrays;
 pub use device::{Device, DeviceStatus, IndexOptions, devices};
 #[doc(hidden)]
 pub use index::batches;
+pub use index::mesh::clearance::*;
+pub use index::mesh::rays::*;
+#[doc(hidden)]
+pub use index::spatial;
 pub use index::{
     Closest, CloudDistanceOptions, CloudIndex, DistanceOptions, FacingOptions, Feature,
     InsertOptions, Insertion, MeshDescription, MeshIndex, Nearest, NormalOptions, Orientation,
@@ -185,6 +190,7 @@ pub mod front_end {
     pub use crate::pipeline::{Input, Loaded, Outcome, Pipeline, find_normal, tessellation_for};
     pub use crate::tasks::align::run as align;
     pub use crate::tasks::change::run as change;
+    pub use crate::tasks::clearance;
     pub use crate::tasks::compare::run as compare;
     pub use crate::tasks::distance::sides::{count_wrong_sides, needs_sides, sample_sides};
     pub use crate::tasks::distance::{run as distance, run_measured};

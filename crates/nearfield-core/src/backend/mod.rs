@@ -3,16 +3,18 @@
 pub mod arrays;
 pub mod batch;
 pub mod brute;
+pub mod clearance;
+pub mod farthest;
 pub mod histogram;
 pub mod icp;
+mod neighbors;
 
-use crate::cloud::probe::{BALL_SUMS, CYLINDER_SUMS, Probe};
-use crate::cloud::{Queries, Table};
 use crate::field::grid::Lattice;
 use crate::geometry::{Points, Vec3};
 use crate::mesh::SignMethod;
 use crate::picture::trace::{Hit, TracePlan};
 use crate::runtime::shortage::Shortage;
+pub use neighbors::*;
 
 /// The face of a query that found nothing.
 pub const NO_FACE: u32 = u32::MAX;
@@ -157,40 +159,4 @@ pub trait FieldBackend: Send + Sync {
 
     /// The first hit of each pixel's ray.
     fn trace(&self, plan: &TracePlan) -> DeviceResult<Vec<Hit>>;
-}
-
-/// Sums over each query's neighbours in a cloud. A query that is not finite gets zeros.
-pub trait SumBackend: Send + Sync {
-    /// The sum of the distances to the `k` nearest points, nearest first. The cloud must have `k`
-    /// finite points, and no query may leave itself out.
-    fn distance_sums(&self, queries: Queries<'_>, k: usize) -> DeviceResult<Vec<f64>>;
-
-    /// The sums over a ball around each centre.
-    fn ball_sums(&self, centres: Points<'_>, probe: Probe) -> DeviceResult<Vec<[f64; BALL_SUMS]>>;
-
-    /// The sums over a cylinder around each centre, along its axis: a unit vector, or NaN.
-    fn cylinder_sums(
-        &self,
-        centres: Points<'_>,
-        axes: Points<'_>,
-        probe: Probe,
-    ) -> DeviceResult<Vec<[f64; CYLINDER_SUMS]>>;
-}
-
-/// kNN and radius search in a cloud. A radius is inclusive, and may be infinite.
-pub trait NeighborBackend: SumBackend {
-    /// The number of points within `radius` of each query.
-    fn count(&self, queries: Queries<'_>, radius: f64) -> DeviceResult<Vec<u64>>;
-
-    /// Fills each query's row with its nearest points within `radius`, by distance and then index.
-    fn fill(&self, queries: Queries<'_>, radius: f64, table: &mut Table<'_>) -> DeviceResult<()>;
-
-    /// The cloud, in its order. A non-finite point may come back as another non-finite point.
-    fn points(&self) -> DeviceResult<Vec<Vec3>>;
-
-    /// The number of finite points.
-    fn finite(&self) -> usize;
-
-    /// The bytes that this holds, on the host or on its device.
-    fn memory_bytes(&self) -> usize;
 }

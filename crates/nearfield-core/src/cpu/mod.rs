@@ -4,9 +4,12 @@
 //! inlined, so that it is compiled for each set.
 
 mod batch;
+mod clearance;
 mod closest;
+mod farthest;
 mod knn;
 mod level;
+mod pairs;
 mod ray;
 pub(crate) mod scores;
 mod side;

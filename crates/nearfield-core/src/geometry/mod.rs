@@ -10,6 +10,7 @@ mod plane;
 pub mod points;
 mod ray;
 mod triangle;
+pub mod triangle_pair;
 mod vector;
 
 pub use motion::Motion;

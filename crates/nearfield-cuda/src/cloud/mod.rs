@@ -2,6 +2,7 @@
 
 mod arrays;
 pub(crate) mod bvh;
+pub(crate) mod farthest;
 pub(crate) mod search;
 mod sums;
 

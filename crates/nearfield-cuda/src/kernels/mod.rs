@@ -3,7 +3,10 @@
 //! A kernel can be launched only through its function here, so the compiler checks the arguments,
 //! and a test holds these declarations to the committed PTX. `modules!` explains the notation.
 
+pub mod casting;
+pub mod clearing;
 mod declare;
+pub mod sampling;
 
 use nearfield_core::backend::arrays::Strided;
 use nearfield_core::backend::batch::{
@@ -90,16 +93,6 @@ modules! {
         fn nearest_facing(surface: SurfaceView, fronts: Address, points: Address, normals: Address,
             count: u32, min_cosine: f64, max_distance: f64, distances: Address, faces: Address,
             slice: TimeSlice);
-    }
-
-    /// Winding numbers and ray casts.
-    mod rays {
-        fn winding_numbers(surface: SurfaceView, points: Address, count: u32, tolerance: f64,
-            numbers: Address, slice: TimeSlice);
-        fn flag_inside(surface: SurfaceView, points: Address, count: u32, inside: Address,
-            slice: TimeSlice);
-        fn first_hits(surface: SurfaceView, origins: Address, directions: Address, count: u32,
-            distances: Address, faces: Address, slice: TimeSlice);
     }
 
     /// The triangles of a batch of meshes.
@@ -332,21 +325,6 @@ modules! {
         fn plane_distances(rows: Rows, limit: f64, distances: Address, slice: TimeSlice);
     }
 
-    /// Other libraries' points, and the results that are left for them.
-    mod arrays {
-        use Strided { start, item_stride, point_stride, axis_stride, is_single }
-        struct Columns { point, face, barycentric, normal: Address; }
-        fn gather_rows(from: Strided, count: u32, points: Address);
-        fn describe_closest(surface: SurfaceView, points: Address, faces: Address, count: u32,
-            columns: Columns, kinds: Address, on_boundary: Address);
-        fn describe_hits(surface: SurfaceView, origins: Address, directions: Address,
-            faces: Address, count: u32, columns: Columns);
-        fn drop_infinite(distances: Address, count: u32);
-        fn count_entries(indices: Address, k: u64, count: u32, counts: Address);
-        fn sum_counts(counts: Address, len: u64, totals: Address);
-        fn accumulate_counts(counts: Address, len: u64, totals: Address);
-    }
-
     /// Grids, expressions and stored fields.
     mod field {
         use Lattice { origin, spacing, shape as nx }
@@ -469,4 +447,16 @@ modules! {
     }
 }
 
+pub use casting::{arrays, rays};
 pub use closest::{Signs, SurfaceView, TimeSlice};
+
+/// What `cargo xtask ptx` compiles and checks.
+pub fn all_modules() -> Vec<Declarations> {
+    let parts = [
+        kernel_modules,
+        casting::kernel_modules,
+        clearing::kernel_modules,
+        sampling::kernel_modules,
+    ];
+    parts.into_iter().flat_map(|part| part()).collect()
+}

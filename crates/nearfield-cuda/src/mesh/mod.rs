@@ -2,6 +2,7 @@
 //! overlap with kernels.
 
 mod arrays;
+mod clearance;
 mod geometry;
 pub(crate) mod rays;
 mod signs;

@@ -3,10 +3,7 @@
 
 use std::any::Any;
 
-pub use nearfield_core::backend::arrays::{
-    ClosestArrays, CountedRows, DeviceMeshes, DevicePoints, DeviceQueries, DeviceSlice,
-    DeviceStream, Facing, HitArrays, NearestArrays, Strided, WithinArrays,
-};
+pub use nearfield_core::backend::arrays::*;
 use nearfield_core::backend::batch::{BatchBackend, BatchError};
 pub use nearfield_core::backend::{DeviceError, DeviceErrorKind};
 

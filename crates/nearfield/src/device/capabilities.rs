@@ -11,6 +11,8 @@ pub(super) use nearfield_core::backend::arrays::{
     MeshArrayBackend,
 };
 pub(super) use nearfield_core::backend::batch::{BatchBackend, BatchError, RefitState};
+pub(super) use nearfield_core::backend::clearance::ClearanceBackend;
+pub(super) use nearfield_core::backend::farthest::FarthestBackend;
 use nearfield_core::backend::histogram::{FineBins, TileSums};
 use nearfield_core::backend::icp::{Fit, HostFit, Target};
 pub(super) use nearfield_core::backend::{
@@ -133,6 +135,10 @@ pub trait Mesh: RayBackend {
         None
     }
 
+    fn clearance(&self) -> Option<&dyn ClearanceBackend> {
+        None
+    }
+
     /// For the mesh's own `surface`. By default only the search is the device's.
     fn pairing<'a>(&'a self, surface: &'a Surface, threads: Threads) -> Option<AnyPairing<'a>> {
         Some(Box::new(HostPairing(Target::Mesh(self.closest()?, surface), threads)))
@@ -166,6 +172,11 @@ pub trait Mesh: RayBackend {
 /// A cloud on one device.
 pub trait Cloud: Send + Sync {
     fn neighbors(&self) -> Outcome<&dyn NeighborBackend>;
+
+    /// `None` is a refusal, to which the placement adds the device's name.
+    fn farthest(&self) -> Outcome<Option<&dyn FarthestBackend>> {
+        Ok(None)
+    }
 
     /// For the cloud's own `points` and their `normals`. By default only the search is the device's.
     fn pairing<'a>(

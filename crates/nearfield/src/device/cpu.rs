@@ -118,6 +118,10 @@ impl Backend for Host {
 }
 
 impl Mesh for Cpu {
+    fn clearance(&self) -> Option<&dyn ClearanceBackend> {
+        Some(self)
+    }
+
     fn closest(&self) -> Option<&dyn SurfaceBackend> {
         Some(self)
     }
@@ -133,6 +137,10 @@ impl Mesh for Cpu {
 }
 
 impl Mesh for BruteForce {
+    fn clearance(&self) -> Option<&dyn ClearanceBackend> {
+        Some(self)
+    }
+
     fn closest(&self) -> Option<&dyn SurfaceBackend> {
         Some(self)
     }
@@ -179,6 +187,10 @@ impl HostCloud {
 }
 
 impl Cloud for HostCloud {
+    fn farthest(&self) -> Outcome<Option<&dyn FarthestBackend>> {
+        Ok(Some(&**self.bvh()?))
+    }
+
     fn neighbors(&self) -> Outcome<&dyn NeighborBackend> {
         Ok(&**self.bvh()?)
     }
@@ -205,6 +217,10 @@ impl Cloud for HostCloud {
 }
 
 impl Cloud for BruteCloud {
+    fn farthest(&self) -> Outcome<Option<&dyn FarthestBackend>> {
+        Ok(Some(self))
+    }
+
     fn neighbors(&self) -> Outcome<&dyn NeighborBackend> {
         Ok(self)
     }

@@ -118,6 +118,10 @@ impl Backend for Cuda {
 }
 
 impl Mesh for CudaMesh {
+    fn clearance(&self) -> Option<&dyn ClearanceBackend> {
+        Some(self)
+    }
+
     fn closest(&self) -> Option<&dyn SurfaceBackend> {
         Some(self)
     }
@@ -140,6 +144,10 @@ impl Mesh for CudaMesh {
 }
 
 impl Cloud for CudaCloud {
+    fn farthest(&self) -> Outcome<Option<&dyn FarthestBackend>> {
+        Ok(Some(self))
+    }
+
     fn neighbors(&self) -> Outcome<&dyn NeighborBackend> {
         Ok(self)
     }

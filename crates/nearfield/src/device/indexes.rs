@@ -65,7 +65,7 @@ impl PlacedMesh {
         Self::new(primary, (ARRAY_DEVICE, gpu), options, None, replicate)
     }
 
-    fn load(&self, queries: usize, for_rays: bool) -> Load {
+    pub(super) fn load(&self, queries: usize, for_rays: bool) -> Load {
         Load { queries, bytes: 0, pending_build: self.primary.pending_build(for_rays) }
     }
 
@@ -172,7 +172,7 @@ impl PlacedCloud {
         })
     }
 
-    fn load(&self, queries: usize) -> Load {
+    pub(super) fn load(&self, queries: usize) -> Load {
         Load { queries, bytes: 0, pending_build: self.placement.primary.pending_build() }
     }
 

@@ -7,10 +7,12 @@
 pub mod arrays;
 pub mod capabilities;
 mod chunks;
+pub mod clearance;
 mod cost_model;
 mod cpu;
 #[cfg(feature = "cuda")]
 mod cuda;
+pub mod farthest;
 mod indexes;
 mod placement;
 #[cfg(feature = "vulkan")]

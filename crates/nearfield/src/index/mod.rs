@@ -7,6 +7,7 @@ pub mod cloud;
 pub mod mesh;
 mod options;
 mod reference;
+pub mod spatial;
 
 pub use cloud::{CloudIndex, Nearest, Queries, Within};
 pub use mesh::parts::PartDescription;

@@ -13,8 +13,10 @@ mod arrays;
 mod backends;
 mod batches;
 mod cases;
+mod clearance;
 mod cuda;
 mod damage;
+mod farthest;
 mod fields;
 mod hard_inputs;
 mod insertion;
@@ -38,6 +40,8 @@ modules!(
     random,
     pieces,
     moved,
+    farthest,
+    clearance,
     batches,
     fields,
     inspection,

@@ -33,7 +33,7 @@ pub struct CpuCloud {
     pub threads: Threads,
     /// The instruction set.
     pub simd: SimdLevel,
-    bvh: Bvh,
+    pub(crate) bvh: Bvh,
 }
 
 impl CpuCloud {

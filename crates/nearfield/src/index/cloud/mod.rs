@@ -1,5 +1,6 @@
 //! The index over a point cloud.
 
+mod farthest;
 mod gpu_arrays;
 mod part;
 mod planes;

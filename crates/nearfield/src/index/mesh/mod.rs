@@ -1,8 +1,10 @@
 //! The index over a triangle mesh.
 
+pub mod clearance;
 mod gpu_arrays;
 mod insert;
 pub mod parts;
+pub mod rays;
 mod results;
 mod signs;
 

@@ -4,16 +4,19 @@
 //! the GPU's shared stream wait for it, and the call returns when that has finished. Results have
 //! the names and meanings of those in the `nearfield` crate.
 
+mod cloud;
+
 use std::marker::PhantomData;
 use std::sync::Arc;
 
 use bytemuck::{Pod, Zeroable};
 
-use super::batch::{DistanceBatch, Meshes, NeighborBatch};
+use super::batch::{DistanceBatch, Meshes};
 use super::{DeviceError, DeviceResult, Search};
-use crate::geometry::{Bounds, Vec3};
+use crate::geometry::Bounds;
 use crate::mesh::sign::SignFlaws;
 use crate::mesh::{SignMethod, Surface};
+pub use cloud::*;
 
 /// Where an array of up to three axes is: the layout of `Strided` in tensors.cuh.
 #[derive(Clone, Copy, Pod, Zeroable)]
@@ -101,28 +104,6 @@ impl DevicePoints<'_> {
     }
 }
 
-/// Whose neighbours are wanted.
-#[derive(Clone, Copy)]
-#[allow(missing_docs)]
-pub enum DeviceQueries<'a> {
-    Given(DevicePoints<'a>),
-    /// The cloud's own points, with results on this stream.
-    Own {
-        stream: DeviceStream,
-        exclude_self: bool,
-    },
-}
-
-impl DeviceQueries<'_> {
-    /// Where the work is queued.
-    pub fn stream(&self) -> DeviceStream {
-        match *self {
-            Self::Given(points) => points.stream,
-            Self::Own { stream, .. } => stream,
-        }
-    }
-}
-
 /// The arrays of one mesh, or of a batch, on a GPU.
 #[derive(Clone, Copy)]
 pub struct DeviceMeshes<'a> {
@@ -197,34 +178,6 @@ pub struct HitArrays<'a> {
     pub normal: DeviceSlice<'a, f64>,
 }
 
-/// The columns of a kNN query: `k` distances and indices a row, and a count.
-#[allow(missing_docs)]
-pub struct NearestArrays<'a> {
-    pub distance: DeviceSlice<'a, f64>,
-    pub index: DeviceSlice<'a, i64>,
-    pub count: DeviceSlice<'a, i64>,
-}
-
-/// The columns of a radius query, in CSR form.
-#[allow(missing_docs)]
-pub struct WithinArrays<'a> {
-    pub offsets: DeviceSlice<'a, i64>,
-    pub index: DeviceSlice<'a, i64>,
-    pub distance: DeviceSlice<'a, f64>,
-}
-
-/// Which of its two directions a normal takes.
-#[derive(Clone, Copy)]
-pub enum Facing<'a> {
-    /// Along a vector whose largest component has the size 1.
-    Axis(Vec3),
-    /// From the query towards a point.
-    Viewpoint(Vec3),
-    /// Along the vector of the cloud's point that is nearest, whose largest component has the size
-    /// 127. They are the same at every call.
-    Sides(&'a [[i8; 3]]),
-}
-
 type Done = DeviceResult<()>;
 
 /// The queries of [`super::SurfaceBackend`] and [`super::RayBackend`] on device arrays.
@@ -246,53 +199,6 @@ pub trait MeshArrayBackend {
     /// The same, if it is there already.
     fn known_surface(&self) -> Option<&Arc<Surface>>;
     fn bounds(&self) -> Bounds;
-}
-
-/// The queries on a cloud, on device arrays. A radius or a limit may be infinite.
-#[allow(missing_docs)]
-pub trait CloudArrayBackend {
-    fn nearest(&self, queries: DeviceQueries, k: usize, radius: f64, out: NearestArrays) -> Done;
-    /// As if this cloud were the batch's `points`.
-    ///
-    /// # Safety
-    /// The batch's arrays must be on the stream's GPU until its work is done.
-    unsafe fn neighbors(&self, stream: DeviceStream, batch: &NeighborBatch) -> Done;
-    /// The cloud in its own order. A point that is not finite is at infinity.
-    fn copy_points(&self, stream: DeviceStream, out: DeviceSlice<f64>) -> Done;
-    fn count_within(&self, queries: DeviceQueries, radius: f64, out: DeviceSlice<i64>) -> Done;
-    /// The count pass, after which the owner can allocate the result.
-    fn within(
-        &self,
-        queries: DeviceQueries,
-        radius: f64,
-    ) -> DeviceResult<Box<dyn CountedRows + '_>>;
-    fn normals(
-        &self,
-        queries: DeviceQueries,
-        k: usize,
-        radius: f64,
-        facing: Facing<'_>,
-        out: DeviceSlice<f64>,
-    ) -> Done;
-    /// Fails if the stream is being captured into a graph.
-    fn check_may_wait(&self, stream: DeviceStream) -> Done;
-    /// To the nearest point, or to the plane through so many; NaN if no point is within `limit`.
-    fn distance(
-        &self,
-        points: DevicePoints,
-        plane: Option<usize>,
-        limit: f64,
-        out: DeviceSlice<f64>,
-    ) -> Done;
-}
-
-/// A radius query between its count pass and its fill pass.
-pub trait CountedRows: Send + Sync {
-    /// The entries of all the rows.
-    fn entries(&self) -> usize;
-
-    /// The fill pass.
-    fn fill(&self, out: WithinArrays) -> Done;
 }
 
 /// Evaluates a field on device arrays.

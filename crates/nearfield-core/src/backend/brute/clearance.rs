@@ -1,0 +1,3 @@
+//! Mesh against mesh.
+
+impl crate::backend::clearance::ClearanceBackend for super::BruteForce {}

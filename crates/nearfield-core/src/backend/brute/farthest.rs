@@ -1,0 +1,3 @@
+//! Farthest point sampling.
+
+impl crate::backend::farthest::FarthestBackend for super::BruteCloud {}

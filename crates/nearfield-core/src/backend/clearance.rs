@@ -1,0 +1,4 @@
+//! Mesh against mesh.
+
+/// Measures one mesh against another.
+pub trait ClearanceBackend: Send + Sync {}

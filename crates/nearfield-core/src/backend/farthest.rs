@@ -1,0 +1,4 @@
+//! Farthest point sampling.
+
+/// Samples a cloud.
+pub trait FarthestBackend: Send + Sync {}

@@ -1,0 +1,7 @@
+//! Kernels.
+
+use super::*;
+
+pub fn kernel_modules() -> Vec<Declarations> {
+    Vec::new()
+}

@@ -1,0 +1,3 @@
+//! Mesh against mesh.
+
+impl nearfield_core::backend::clearance::ClearanceBackend for super::Cuda {}

@@ -1,0 +1,1 @@
+//! What SciPy's k-d tree asks of a cloud.

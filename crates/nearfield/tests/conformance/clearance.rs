@@ -1,0 +1,5 @@
+//! To come.
+
+pub(crate) fn trials() -> Vec<libtest_mimic::Trial> {
+    Vec::new()
+}

@@ -1,0 +1,7 @@
+"""Farthest point sampling."""
+
+from typing import Any
+
+
+def farthest_of(index: Any, count: int, start: int) -> Any:
+    raise NotImplementedError
