@@ -10,6 +10,7 @@ array([[2, 1]])
 """
 
 from . import field
+from ._clearance import Clearance
 from ._cloud import CloudIndex
 from ._devices import DeviceStatus, devices
 from ._geometry import Cloud, FileWarning, Mesh, Metadata
@@ -39,6 +40,7 @@ __all__ = [
     "Alignment",
     "Change",
     "Check",
+    "Clearance",
     "Closest",
     "Cloud",
     "CloudIndex",

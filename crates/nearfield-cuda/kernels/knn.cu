@@ -39,8 +39,9 @@ struct Batch {
         return own;
     }
 
-    __device__ u64 start(u32 row) const { return offsets ? offsets[row] - offsets[0] : (u64(blockIdx.y) * len + row) * longest; }
-    __device__ u64 length(u32 row) const { return offsets ? offsets[row + 1] - offsets[row] : longest; }
+    __device__ u64 place(u32 row) const { return u64(blockIdx.y) * len + row; }
+    __device__ u64 start(u32 row) const { return offsets ? offsets[place(row)] - offsets[0] : place(row) * longest; }
+    __device__ u64 length(u32 row) const { return offsets ? offsets[place(row) + 1] - offsets[place(row)] : longest; }
     __device__ u32 excluded(u32 row) const { return excludes_self ? first_own + row : ~0u; }
 
     __device__ void write(u64 at, double found_distance, long long found_index) const {
@@ -234,21 +235,22 @@ __device__ inline void count_packet(Coroutine& self, const Bvh& bvh, const Batch
         const Bounds box = bvh.box(level, child);
         bool is_cut = active[level] && distance_sq(at, box) <= batch.limit_sq;
         if (is_cut && length_sq(highest(at - box.min, box.max - at)) <= batch.limit_sq) {
-            u64 full = 32ull << 5 * level;
-            count += min(bvh.finite - child * full, full), is_cut = false;
+            // In a batch, points that are not finite may end the box.
+            u64 full = 32ull << 5 * level, end = min((child + 1ull) * full, u64(bvh.finite));
+            if (is_finite(bvh.point(end - 1))) count += end - child * full, is_cut = false;
         }
         if (!__any_sync(WARP, is_cut)) continue;
         if (level > 0) {
             level--, node = child;
             open(is_cut);
         } else {
-            count += count_leaf(bvh.points + child * 32, packet, at, batch.limit_sq, is_cut);
+            count += count_leaf(&bvh.point(child * 32), packet, at, batch.limit_sq, is_cut);
         }
     }
-    if (slot < batch.len) batch.index[query.index] = is_finite(query) ? count - batch.excludes_self : 0;
+    if (slot < batch.len) batch.index[batch.place(query.index)] = is_finite(query) ? count - batch.excludes_self : 0;
 }
 
 extern "C" __global__ void RESIDENT_BLOCKS(8)
 count_within(Bvh bvh, Batch batch, TimeSlice slice) {
-    resumable(slice, [&](Coroutine& self) { count_packet(self, bvh, batch); });
+    resumable(slice, [&](Coroutine& self) { count_packet(self, bvh, batch.of_item(blockIdx.y)); });
 }

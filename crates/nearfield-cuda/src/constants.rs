@@ -13,6 +13,7 @@ use nearfield_core::bvh::mesh::refit::MAX_DECAY;
 use nearfield_core::bvh::mesh::{MAX_LEVELS, NO_LINK, WIDTH};
 use nearfield_core::bvh::order::hilbert::{ENTRIES, TURNS};
 use nearfield_core::bvh::order::{Grid, MAX_CELL_POINTS};
+use nearfield_core::cloud::cell::{CELL_ROUNDING, UNDERFLOW_LENGTH};
 use nearfield_core::cloud::probe::{BALL_SUMS, CYLINDER_SUMS, MIN_SLOPE, PROBE_MARGIN, ROUNDER};
 use nearfield_core::cloud::{NO_POINT, margin};
 use nearfield_core::field::expression::{MAX_DEPTH, Op, SNAP_REACH};
@@ -130,7 +131,7 @@ pub fn kernel_constants() -> Vec<String> {
         &defined!("{}": MAX_CELL_POINTS, SORT_TILE, MEMBERS_PER_THREAD, CLOUD_LEVELS, SHARED_ENTRIES),
         &defined!("{}ll": NO_POINT),
         &defined!("{}u": ENTRIES, TURNS),
-        &defined!("{:e}": CLOUD_FARTHEST),
+        &defined!("{:e}": CLOUD_FARTHEST, CELL_ROUNDING, UNDERFLOW_LENGTH),
         &defined!("{:e}f": CLOUD_GROWTH, CLOUD_SLACK, CLOUD_FLOOR),
         &defined!("{:e}": PI, FRAC_PI_2, FRAC_2_PI, LOG2_E, SQRT_2, LARGEST_ANGLE, LN_2_HIGH, LN_2_LOW),
         &defined!("{:e}": QUARTER_TURN_0, QUARTER_TURN_1, QUARTER_TURN_2, ATAN_1, ATAN_2, ATAN_3, ATAN_4),

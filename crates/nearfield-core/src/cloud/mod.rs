@@ -1,7 +1,10 @@
 //! kNN and radius queries on a point cloud: their inputs, results and error bounds.
 
+pub mod cell;
+pub mod links;
 pub mod margin;
 pub mod probe;
+pub mod torus;
 
 use std::marker::PhantomData;
 use std::ops::Range;

@@ -322,16 +322,16 @@ enum SortedQueries {
 }
 
 /// The sum of some counts, and the largest.
-struct Totals {
-    entries: usize,
-    longest: usize,
+pub(crate) struct Totals {
+    pub entries: usize,
+    pub longest: usize,
     /// `entries` and `longest`, and then the sum of each tile.
     on_gpu: DeviceBuffer<u64>,
 }
 
 impl Totals {
     /// Waits for the counts.
-    fn of(current: &Current, counts: &DeviceBuffer<u64>) -> Result<Self> {
+    pub fn of(current: &Current, counts: &DeviceBuffer<u64>) -> Result<Self> {
         let tiles = counts.len.div_ceil(SCAN_TILE);
         let on_gpu = DeviceBuffer::<u64>::pooled(current, 2 + tiles)?;
         on_gpu.clear(current.stream(), 2)?;
@@ -346,7 +346,7 @@ impl Totals {
     }
 
     /// Queues an inclusive scan of the same counts, in place.
-    fn accumulate(&self, current: &Current, counts: &DeviceBuffer<u64>) -> Result<()> {
+    pub fn accumulate(&self, current: &Current, counts: &DeviceBuffer<u64>) -> Result<()> {
         let tiles = self.on_gpu.len - 2;
         assert_eq!(tiles, counts.len.div_ceil(SCAN_TILE));
         // SAFETY: as above.

@@ -1,6 +1,6 @@
 //! Neighbour search on the GPU. Rows go in chunks that fit its memory.
 
-mod arrays;
+pub(crate) mod arrays;
 pub(crate) mod bvh;
 pub(crate) mod farthest;
 pub(crate) mod search;

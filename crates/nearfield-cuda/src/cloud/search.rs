@@ -6,7 +6,7 @@ use nearfield_core::cloud::largest_square;
 
 use super::bvh::{Bvh, SortedPoints};
 use crate::constants::{BLOCK, SHARED_ENTRIES};
-use crate::driver::{Current, DeviceBuffer, Launch, Result, Resumable, run};
+use crate::driver::{Current, DeviceBuffer, Launch, Result, Resumable};
 use crate::kernels::Entry;
 use crate::kernels::knn::{self, BatchView};
 
@@ -88,14 +88,17 @@ impl<'a> Search<'a> {
     }
 
     pub fn count_into(&self, current: &Current, counts: &DeviceBuffer<u64>) -> Result<()> {
-        assert_eq!(counts.len, self.queries.len);
+        let SortedPoints { items, len, .. } = *self.queries;
+        assert_eq!(counts.len, items * len);
         let view = BatchView { index: counts.address, ..self.view() };
         // SAFETY: there is a count for each query.
-        unsafe { run!(current, knn::count_within, counts.len; self.bvh.view, view) }
+        Resumable::run(Launch::new(current, len).each(items), |launch: Launch<'_>, slice| unsafe {
+            knn::count_within(launch, self.bvh.view, view, slice)
+        })
     }
 
     pub fn fill(&self, current: &Current, table: &DeviceTable) -> Result<()> {
-        let (len, longest) = (self.queries.len, table.longest);
+        let (len, longest) = (self.queries.items * self.queries.len, table.longest);
         let usual = match &table.offsets {
             Some(offsets) => {
                 assert_eq!(offsets.len, len + 1);
@@ -115,7 +118,7 @@ impl<'a> Search<'a> {
             ..self.view()
         };
         // SAFETY: the table has a row for each query.
-        unsafe { self.queue(current, view, 1, usual) }
+        unsafe { self.queue(current, view, self.queries.items, usual) }
     }
 
     /// The same into the arrays of a batch.

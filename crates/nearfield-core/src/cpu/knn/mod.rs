@@ -7,12 +7,13 @@
 
 mod batch;
 mod count;
-mod lanes;
+pub(super) mod lanes;
 mod nearest;
 mod packet;
 mod single;
 mod small_k;
 mod sums;
+mod torus;
 mod traversal;
 
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
