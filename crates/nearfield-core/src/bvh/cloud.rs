@@ -116,6 +116,13 @@ impl Node {
         node
     }
 
+    /// The box of a child.
+    #[inline(always)]
+    pub fn bounds(&self, lane: usize) -> Bounds {
+        let corner = |[x, y, z]: &Columns<f64>| Vec3::new(x[lane], y[lane], z[lane]);
+        Bounds { min: corner(&self.min), max: corner(&self.max) }
+    }
+
     fn summary(&self) -> Summary {
         let bounds =
             Bounds { min: extreme(&self.min, |a, b| a < b), max: extreme(&self.max, |a, b| a > b) };
@@ -206,6 +213,19 @@ impl Bvh {
     pub fn at(&self, slot: usize) -> (Vec3, u32) {
         let leaf = &self.leaves[slot / WIDTH];
         (leaf.point(slot % WIDTH), leaf.index[slot % WIDTH])
+    }
+
+    /// The number of points in a child of a node of `level`.
+    #[inline(always)]
+    pub fn points_in(&self, level: usize, child: usize) -> usize {
+        let full = WIDTH << (WIDTH.ilog2() as usize * level);
+        full.min(self.finite - child * full)
+    }
+
+    /// A bit for each lane of a leaf that holds a point.
+    #[inline(always)]
+    pub fn used_lanes(&self, leaf: usize) -> u32 {
+        !(u32::MAX << self.points_in(0, leaf))
     }
 
     pub fn memory_bytes(&self) -> usize {

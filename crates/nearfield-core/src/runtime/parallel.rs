@@ -4,6 +4,7 @@
 //! iterators and this [`join`] split work as rayon does, but reach the scheduler through `dyn`. That
 //! costs an indirect call for each task, and the loops' bodies are inlined as ever.
 
+use std::cell::Cell;
 use std::cmp::Ordering;
 
 use rayon::iter::plumbing::{
@@ -13,11 +14,42 @@ use rayon::iter::{self, IntoParallelIterator};
 pub use rayon::iter::{IndexedParallelIterator, ParallelExtend, ParallelIterator};
 use rayon::slice::{self, ParallelSlice, ParallelSliceMut};
 
+thread_local! {
+    static IS_SERIAL: Cell<bool> = const { Cell::new(false) };
+}
+
+/// Runs `work` with all its loops on the calling thread, for a call that takes less time than
+/// waking a pool would. It cannot be cancelled, and must not sort in parallel.
+pub fn serially<R>(work: impl FnOnce() -> R) -> R {
+    struct Restore(bool);
+    impl Drop for Restore {
+        fn drop(&mut self) {
+            IS_SERIAL.set(self.0);
+        }
+    }
+    let _restore = Restore(IS_SERIAL.replace(true));
+    work()
+}
+
+/// Whether this thread is within [`serially`].
+pub(super) fn is_serial() -> bool {
+    IS_SERIAL.get()
+}
+
+/// The threads that share a loop which starts here.
+pub fn current_threads() -> usize {
+    if is_serial() { 1 } else { rayon::current_num_threads() }
+}
+
 /// A task, which is told whether another thread has stolen it.
 type Task<'a> = &'a mut (dyn FnMut(bool) + Send);
 
 #[inline(never)]
 fn join_tasks(left: Task<'_>, right: Task<'_>) {
+    if is_serial() {
+        left(false);
+        return right(false);
+    }
     rayon::join_context(|at| left(at.migrated()), |at| right(at.migrated()));
 }
 
@@ -97,7 +129,10 @@ impl<T, C: Consumer<T>> ProducerCallback<T> for Drive<C> {
 
     fn callback<P: Producer<Item = T>>(self, producer: P) -> C::Result {
         let Self(len, consumer) = self;
-        let splits = rayon::current_num_threads().max(len / producer.max_len().max(1));
+        let splits = match is_serial() {
+            true => 0,
+            false => rayon::current_num_threads().max(len / producer.max_len().max(1)),
+        };
         bisect(len, false, splits, producer.min_len().max(1), producer, consumer)
     }
 }
@@ -240,5 +275,15 @@ mod tests {
             values.par_iter().with_min_len(50).with_max_len(200).fold(|| 0, |len, _| len + 1);
         tasks.for_each(|len| lens.lock().unwrap().push(len));
         assert!(lens.into_inner().unwrap().iter().all(|len| (50..=200).contains(len)));
+    }
+
+    #[test]
+    fn a_serial_call_never_leaves_its_thread() {
+        let caller = std::thread::current().id();
+        let stays = || std::thread::current().id() == caller;
+        let all_stay = || (0..1000).into_par_iter().with_max_len(1).all(|_| stays());
+        let threads = crate::runtime::threads::Threads::default();
+        assert_eq!(serially(|| threads.run(|| join(all_stay, stays))).unwrap(), (true, true));
+        assert!(!threads.run(stays).unwrap());
     }
 }

@@ -5,7 +5,7 @@
 use std::cell::Cell;
 use std::fmt::Display;
 use std::num::NonZeroUsize;
-use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst};
 use std::sync::{Arc, Condvar, Mutex, PoisonError, RwLock};
 use std::thread::{Builder, JoinHandle};
 
@@ -13,12 +13,22 @@ use rayon::{ThreadPool, ThreadPoolBuilder};
 
 use super::cancel::{self, Flag, POLL_INTERVAL};
 use super::limits::{has_room_for_threads, is_limited};
+use super::parallel::is_serial;
 use super::progress::Scopes;
 use super::shortage::{self, IS_CAUGHT, Shortage};
 use crate::backend::DeviceError;
 
 /// A parent's pool is never dropped, as that would wait for absent threads.
 static POOLS: RwLock<Vec<Arc<Pool>>> = RwLock::new(Vec::new());
+
+/// The cores that the system last reported, or zero. Asking takes as long as a small call.
+static CORES: AtomicUsize = AtomicUsize::new(0);
+
+fn count_cores() -> usize {
+    let cores = std::thread::available_parallelism().map_or(1, NonZeroUsize::get);
+    CORES.store(cores, SeqCst);
+    cores
+}
 
 thread_local! {
     /// On a worker, the setting that its pool was made for.
@@ -76,11 +86,13 @@ pub struct Threads(pub Option<NonZeroUsize>);
 impl Threads {
     /// The number of threads. More than eight a core could only exhaust the system.
     pub fn count(self) -> usize {
-        // Asking the system takes as long as a small call.
         if let Some(pool) = self.kept_pool(|_| true) {
             return pool.handles.len();
         }
-        let cores = std::thread::available_parallelism().map_or(1, NonZeroUsize::get);
+        self.count_for(NonZeroUsize::new(CORES.load(SeqCst)).map_or_else(count_cores, usize::from))
+    }
+
+    fn count_for(self, cores: usize) -> usize {
         self.0.map_or(cores, |asked| asked.get().min(8 * cores))
     }
 
@@ -98,6 +110,10 @@ impl Threads {
     }
 
     fn run_dyn(self, work: &mut (dyn FnMut() + Send)) -> Result<(), Shortage> {
+        if is_serial() {
+            work();
+            return Ok(());
+        }
         let is_cancellable = cancel::is_cancellable();
         let mut scopes = Scopes::take();
         if OWN_POOL.get() == Some(self) && !scopes.has_canceller() {
@@ -173,7 +189,9 @@ impl Threads {
         if let Some(pool) = self.kept_pool(suits) {
             return Ok(pool);
         }
-        let mut count = self.count();
+        let sibling = self.kept_pool(|_| true);
+        let mut count =
+            sibling.map_or_else(|| self.count_for(count_cores()), |pool| pool.handles.len());
         // Under a limit on memory, the default leaves most of it to the data.
         while self.0.is_none() && count > 1 && !has_room_for_threads(8 * count) {
             count /= 2;

@@ -150,7 +150,7 @@ pub fn distribute(
     shift: u32,
     buckets: usize,
 ) -> (Vec<u64>, Vec<u32>) {
-    let share = keys.len().div_ceil(2 * rayon::current_num_threads()).max(MIN_SHARE);
+    let share = keys.len().div_ceil(2 * current_threads()).max(MIN_SHARE);
     let count = |keys: &[u32]| {
         let mut counts = vec![0u32; buckets];
         for keys in keys.chunks(CHECKPOINT_STRIDE) {
