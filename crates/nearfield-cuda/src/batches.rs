@@ -2,8 +2,8 @@
 
 use nearfield_core::backend::arrays::{DeviceStream, Strided};
 use nearfield_core::backend::batch::{
-    BatchBackend, BatchError, Clouds, DistanceBatch, DistanceGradients, Measured, Meshes,
-    NeighborBatch, NeighborGradients, RefitState,
+    BatchBackend, BatchError, Clouds, DistanceBatch, DistanceGradients, Edges, GraphBatch,
+    Measured, Meshes, NeighborBatch, NeighborGradients, RefitState, SampleBatch,
 };
 use nearfield_core::backend::{DeviceError, Search};
 use nearfield_core::cloud::MAX_POINTS;
@@ -12,7 +12,8 @@ use nearfield_core::mesh::sign::SignMethod;
 use nearfield_core::runtime::threads::Threads;
 
 use crate::cloud::bvh::{Bvh, SortedPoints};
-use crate::cloud::search::Search as CloudSearch;
+use crate::cloud::farthest::{Request, sample};
+use crate::cloud::search::{DeviceTable, Search as CloudSearch};
 use crate::constants::{BRUTE_BLOCK, BRUTE_QUERIES};
 use crate::driver::{Current, DeviceBuffer, Gpu, Launch, Result, launch, queued};
 use crate::kernels::brute;
@@ -37,6 +38,27 @@ impl CudaBatches {
     fn queued<R>(&self, queue: impl FnOnce(&Current) -> Result<R>) -> Result<R> {
         queued(Gpu::numbered(self.stream.gpu)?, self.stream, queue)
     }
+
+    /// Queues a BVH for each of some clouds, and the work of `queue` with them.
+    unsafe fn with_bvh(
+        &self,
+        clouds: Clouds,
+        queue: impl FnOnce(&Current, &Bvh) -> Result<()>,
+    ) -> Result<()> {
+        if clouds.items == 0 || clouds.rows == 0 {
+            return Ok(());
+        }
+        check_size(clouds.items as usize, &clouds)?;
+        self.queued(|current| {
+            // SAFETY: the caller answers for the clouds.
+            let sorted = unsafe { SortedPoints::of_items(current, clouds) }?;
+            queue(current, &Bvh::over(current, sorted)?)
+        })
+    }
+}
+
+fn graph_search<'a>(graph: &GraphBatch, bvh: &'a Bvh) -> CloudSearch<'a> {
+    CloudSearch::new(bvh, None, graph.radius, graph.excludes_self.then_some(0))
 }
 
 fn check_size(items: usize, clouds: &Clouds) -> Result<()> {
@@ -156,6 +178,40 @@ impl BatchBackend for CudaBatches {
         self.queued(|current| unsafe {
             launch!(current, gradients::neighbor_gradients, rows, for items; *batch)
         })
+    }
+
+    unsafe fn farthest(&self, batch: &SampleBatch) -> Result<()> {
+        let &SampleBatch { points, starts, counts, samples, count } = batch;
+        let request = Request { samples, count: count as usize, start: 0, starts, counts };
+        // SAFETY: the caller answers for the arrays.
+        unsafe { self.with_bvh(points, |current, bvh| sample(current, bvh, request)) }
+    }
+
+    unsafe fn count_edges(&self, graph: &GraphBatch, counts: u64) -> Result<()> {
+        let rows = graph.points.items as usize * graph.points.rows as usize;
+        // SAFETY: the caller answers for the arrays.
+        unsafe {
+            self.with_bvh(graph.points, |current, bvh| {
+                let counts = DeviceBuffer::borrowed(current.gpu, counts, rows);
+                graph_search(graph, bvh).count_into(current, &counts)
+            })
+        }
+    }
+
+    unsafe fn fill_edges(&self, graph: &GraphBatch, edges: &Edges) -> Result<()> {
+        let rows = graph.points.items as usize * graph.points.rows as usize;
+        // SAFETY: the caller answers for the arrays.
+        unsafe {
+            self.with_bvh(graph.points, |current, bvh| {
+                let table = DeviceTable {
+                    offsets: Some(DeviceBuffer::borrowed(current.gpu, edges.offsets, rows + 1)),
+                    longest: edges.longest,
+                    distance: DeviceBuffer::borrowed(current.gpu, edges.distance, edges.len),
+                    index: DeviceBuffer::borrowed(current.gpu, edges.index, edges.len),
+                };
+                graph_search(graph, bvh).fill(current, &table)
+            })
+        }
     }
 
     unsafe fn distances(

@@ -5,8 +5,8 @@ use std::num::NonZeroUsize;
 
 use nearfield::IndexOptions;
 use nearfield::batches::{
-    self, Clouds, DistanceBatch, DistanceGradients, Floats, Jacobian, Meshes, NeighborBatch,
-    NeighborGradients, Place, RefitState,
+    self, Clouds, DistanceBatch, DistanceGradients, Edges, Floats, GraphBatch, Jacobian, Meshes,
+    NeighborBatch, NeighborGradients, Place, RefitState, SampleBatch,
 };
 use nearfield::gpu_arrays::{ArrayError, DeviceStream, Strided};
 use pyo3::prelude::*;
@@ -131,6 +131,63 @@ pub fn batch_neighbor_gradients(
     };
     // SAFETY: see the module.
     run(py, place, 0, |place| unsafe { place.neighbor_gradients(&batch) })
+}
+
+/// The settings are the addresses of the starts and of the counts, and the length of a row.
+#[pyfunction]
+pub fn batch_farthest(
+    py: Python<'_>,
+    place: Where,
+    points: Batch,
+    settings: (u64, u64, u32),
+    samples: u64,
+) -> PyResult<()> {
+    let (starts, counts, count) = settings;
+    let batch = SampleBatch { points: clouds(points), starts, counts, samples, count };
+    let bytes = 8 * u64::from(batch.points.items) * u64::from(count);
+    // SAFETY: see the module.
+    run(py, place, bytes, |place| unsafe { place.farthest(&batch) })
+}
+
+fn graph(points: Batch, (radius, excludes_self): (f64, bool)) -> GraphBatch {
+    GraphBatch { points: clouds(points), radius, excludes_self }
+}
+
+#[pyfunction]
+pub fn batch_count_edges(
+    py: Python<'_>,
+    place: Where,
+    points: Batch,
+    settings: (f64, bool),
+    counts: u64,
+) -> PyResult<()> {
+    let graph = graph(points, settings);
+    let bytes = 8 * u64::from(graph.points.items) * u64::from(graph.points.rows);
+    // SAFETY: see the module.
+    run(py, place, bytes, |place| unsafe { place.count_edges(&graph, counts) })
+}
+
+/// Fails unless the host has room for a graph: its rows, their centres, and `edge_index`.
+#[pyfunction]
+pub fn admit_edges(edges: u128) -> PyResult<()> {
+    let advice = "give each point fewer neighbours";
+    nearfield::admit_memory(48 * edges, format_args!("{edges} edges"), advice).map_err(raise)
+}
+
+#[pyfunction]
+pub fn batch_fill_edges(
+    py: Python<'_>,
+    place: Where,
+    points: Batch,
+    settings: (f64, bool),
+    arrays: [u64; 3],
+    sizes: [usize; 2],
+) -> PyResult<()> {
+    let ([offsets, distance, index], [len, longest]) = (arrays, sizes);
+    let (graph, edges) =
+        (graph(points, settings), Edges { offsets, distance, index, len, longest });
+    // SAFETY: see the module.
+    run(py, place, 0, |place| unsafe { place.fill_edges(&graph, &edges) })
 }
 
 /// The mesh of each item.

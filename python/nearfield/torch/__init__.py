@@ -1,8 +1,9 @@
 """Exact distances with gradients, for PyTorch tensors on the CPU and on CUDA.
 
 Searches are decided in float64, and results are rounded once to the type of the input. Tensors are
-(n, 3), or (batch, n, 3) with ``lengths`` for the rows that are not padding. A gradient at distance
-zero is finite. Only the distances between clouds have second derivatives.
+(n, 3), or (batch, n, 3) with ``lengths`` for the rows that are not padding. Sampling and graphs
+take ragged batches, as torch_cluster does. A gradient at distance zero is finite. Only the
+distances between points have second derivatives.
 
 >>> import torch
 >>> from nearfield.torch import mesh_distance
@@ -17,15 +18,20 @@ from .. import _extras
 
 with _extras.extra("torch"):
     from ._frnn import Grid, frnn_gather, frnn_grid_points
+    from ._graphs import knn_graph, radius_graph
     from ._mesh import mesh_distance
     from ._neighbors import Neighbors, chamfer_loss, neighbor_distances
+    from ._sampling import farthest_points
 
 __all__ = [
     "Grid",
     "Neighbors",
     "chamfer_loss",
+    "farthest_points",
     "frnn_gather",
     "frnn_grid_points",
+    "knn_graph",
     "mesh_distance",
     "neighbor_distances",
+    "radius_graph",
 ]

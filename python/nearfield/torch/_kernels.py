@@ -277,6 +277,42 @@ def chamfer_gradients(
     return (of_a, of_b) if kind is None else _narrowed((of_a, of_b), a, b)
 
 
+def farthest(
+    points: Tensor, lengths: Tensor | None, starts: Tensor | None, counts: Tensor | None, count: int
+) -> Tensor:
+    """``count`` samples of each item, with -1 beyond its ``counts`` or its finite points."""
+    samples = points.new_empty((len(points), count), dtype=torch.int64)
+    for _, _, (own, sizes, firsts, wanted, found) in _parts(
+        len(points) if count else 0, points, lengths, starts, counts, samples[..., None]
+    ):
+        settings = _address(firsts), _address(wanted), count
+        _call(_nearfield.batch_farthest, own, None, _clouds(own, sizes), settings, _address(found))
+    return samples
+
+
+def edge_counts(points: Tensor, lengths: Tensor | None, search: tuple[float, bool]) -> Tensor:
+    """The count pass of a self-search, by its radius and whether a point leaves itself out."""
+    counts = points.new_empty(points.shape[:2], dtype=torch.int64)
+    clouds = _clouds(points, lengths)
+    _call(_nearfield.batch_count_edges, points, None, clouds, search, _address(counts))
+    return counts
+
+
+def edge_rows(
+    points: Tensor,
+    lengths: Tensor | None,
+    search: tuple[float, bool],
+    offsets: Tensor,
+    sizes: tuple[int, int],
+) -> tuple[Tensor, Tensor]:
+    """Its fill pass. ``sizes`` are the entries of all the rows, and of the longest."""
+    distance, index = offsets.new_empty(sizes[0], dtype=torch.float64), offsets.new_empty(sizes[0])
+    if sizes[0] > 0:
+        clouds, arrays = _clouds(points, lengths), [*map(_address, (offsets, distance, index))]
+        _call(_nearfield.batch_fill_edges, points, None, clouds, search, arrays, sizes)
+    return distance, index
+
+
 def empty_distances(
     points: Tensor, vertices: Tensor | None, faces: Tensor | None, wanted: list[bool]
 ) -> tuple[Tensor, Tensor, Tensor, Tensor]:

@@ -43,6 +43,19 @@ def value_check(check: Callable[..., Tensor]) -> Callable[..., Tensor]:
     return lambda *inputs: (operator if is_recorded() else check)(*inputs)
 
 
+def without_gradient(kernel: Pass, shapes: Pass) -> Pass:
+    """A function of detached tensors, which is one operator in a compiled graph."""
+    operator = define(kernel, shapes)
+
+    def call(*inputs: Any) -> Any:
+        tensors = (value for value in inputs if isinstance(value, Tensor))
+        return (operator if is_recorded() or not all(map(is_in_memory, tensors)) else kernel)(
+            *inputs
+        )
+
+    return call
+
+
 def differentiable(
     forward: tuple[Pass, Pass], gradients: tuple[Pass, Pass], save: Pass, backward: Pass
 ) -> Pass:

@@ -99,6 +99,43 @@ pub struct NeighborGradients {
     pub mean_share: f64,
 }
 
+/// Farthest point sampling in each item, as `FarthestBackend` defines it.
+#[derive(Clone, Copy)]
+#[allow(missing_docs)]
+pub struct SampleBatch {
+    pub points: Clouds,
+    /// An int64 for each item; if null, all start at their first row.
+    pub starts: u64,
+    /// An int64 for each item, after which its row is -1; if null, all take `count`.
+    pub counts: u64,
+    /// `count` int64 indices for each item, which are at most its rows.
+    pub samples: u64,
+    pub count: u32,
+}
+
+/// A radius search of each item's points among themselves, with rows of any length.
+#[derive(Clone, Copy)]
+#[allow(missing_docs)]
+pub struct GraphBatch {
+    pub points: Clouds,
+    pub radius: f64,
+    pub excludes_self: bool,
+}
+
+/// The result of a [`GraphBatch`] in CSR form. A row takes the nearest points that fit in it.
+#[derive(Clone, Copy)]
+#[allow(missing_docs)]
+pub struct Edges {
+    /// An int64 for each row of each item, and one for the end. Rows of padding are empty.
+    pub offsets: u64,
+    /// `len` values of float64, and of int64.
+    pub distance: u64,
+    pub index: u64,
+    pub len: usize,
+    /// The entries of the longest row.
+    pub longest: usize,
+}
+
 /// What the gradient of a distance to a mesh needs: three values for each point in each array. All
 /// are zero where nothing was found.
 #[derive(Clone, Copy, Pod, Zeroable)]
@@ -176,6 +213,11 @@ pub enum BatchError {
 pub trait BatchBackend {
     unsafe fn neighbors(&self, batch: &NeighborBatch) -> DeviceResult<()>;
     unsafe fn neighbor_gradients(&self, batch: &NeighborGradients) -> DeviceResult<()>;
+    /// A GPU is waited for if the clouds are large.
+    unsafe fn farthest(&self, batch: &SampleBatch) -> DeviceResult<()>;
+    /// The count pass, which writes an int64 for each row of each item.
+    unsafe fn count_edges(&self, graph: &GraphBatch, counts: u64) -> DeviceResult<()>;
+    unsafe fn fill_edges(&self, graph: &GraphBatch, edges: &Edges) -> DeviceResult<()>;
     /// A GPU is waited for only to check meshes that have no `earlier` state, and to choose how to
     /// sign. Else a faulty mesh gives NaN.
     unsafe fn distances(

@@ -1,7 +1,28 @@
-//! Kernels.
+//! Farthest point sampling.
 
+use super::knn::BvhView;
 use super::*;
 
-pub fn kernel_modules() -> Vec<Declarations> {
-    Vec::new()
+/// The buckets into which a round deals the points.
+pub const BUCKETS: usize = 128;
+
+// The host only allocates these.
+pub type Key = [u64; 2];
+pub type Buckets = [Key; BUCKETS];
+
+modules! {
+    /// Rounds that each take many samples from a short list.
+    #[allow(clippy::module_inception)]
+    mod sampling {
+        use Buckets {}
+        struct Standing {
+            floor, best: Key;
+            round, taken, listed, is_done: u32;
+        }
+        struct Sampling {
+            standings, gaps, maxima, lists, starts, counts, samples: Address;
+            start, count, leaves, blocks: u32;
+        }
+        fn sample_farthest(bvh: BvhView, sampling: Sampling, steps: u32, rounds: u32);
+    }
 }

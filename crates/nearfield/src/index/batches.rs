@@ -62,6 +62,23 @@ impl Place {
         Ok(unsafe { self.backend()?.neighbor_gradients(batch) }?)
     }
 
+    pub unsafe fn farthest(self, batch: &SampleBatch) -> Done {
+        // SAFETY: see the module.
+        Ok(unsafe { self.backend()?.farthest(batch) }?)
+    }
+
+    pub unsafe fn count_edges(self, graph: &GraphBatch, counts: u64) -> Done {
+        check_radius(graph.radius)?;
+        // SAFETY: see the module.
+        Ok(unsafe { self.backend()?.count_edges(graph, counts) }?)
+    }
+
+    pub unsafe fn fill_edges(self, graph: &GraphBatch, edges: &Edges) -> Done {
+        check_radius(graph.radius)?;
+        // SAFETY: see the module.
+        Ok(unsafe { self.backend()?.fill_edges(graph, edges) }?)
+    }
+
     /// Gives the warnings, and the state for the next call with the same faces. An error counts items
     /// from `first_item` on, unless that is `None`.
     pub unsafe fn distances(

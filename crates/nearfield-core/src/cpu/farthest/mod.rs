@@ -1,3 +1,61 @@
-//! Farthest point sampling.
+//! Farthest point sampling in a cloud's BVH, all in float64.
+//!
+//! Each node knows the largest gap below each of its children. A new sample shrinks no gap in a box
+//! that is farther than that, so sample k visits about one point in k.
 
-impl crate::backend::farthest::FarthestBackend for super::CpuCloud {}
+mod gaps;
+
+use super::CpuCloud;
+use crate::backend::DeviceResult;
+use crate::backend::farthest::FarthestBackend;
+use crate::bvh::cloud::{Bvh, Leaf, WIDTH};
+use crate::cloud::NO_POINT;
+use crate::runtime::prelude::*;
+use gaps::{Gaps, Owner};
+
+impl FarthestBackend for CpuCloud {
+    fn farthest(&self, start: usize, samples: &mut [i64]) -> DeviceResult<()> {
+        let bvh = &self.bvh;
+        sample(bvh, start, samples, |gaps, last| {
+            let point = bvh.at(last.slot()).0;
+            dispatch!(self.simd.level, simd => gaps.shrink(simd, point));
+        });
+        Ok(())
+    }
+}
+
+/// Fills `samples` on this thread. `shrink` measures the points against the latest sample.
+fn sample(bvh: &Bvh, start: usize, samples: &mut [i64], mut shrink: impl FnMut(&mut Gaps, Owner)) {
+    let (samples, missing) = samples.split_at_mut(samples.len().min(bvh.finite));
+    missing.fill(NO_POINT);
+    let Some(mut last) = first_finite(bvh, start).filter(|_| !samples.is_empty()) else { return };
+    samples[0] = last.index().into();
+    let mut gaps = Gaps::new(bvh);
+    for taken in 1..samples.len() {
+        shrink(&mut gaps, last);
+        let Some(next) = gaps.largest() else { return fill_with_duplicates(bvh, samples, taken) };
+        (last, samples[taken]) = (next, next.index().into());
+    }
+}
+
+/// The first finite point from `start` on, or else the first of all.
+fn first_finite(bvh: &Bvh, start: usize) -> Option<Owner> {
+    let is_start = |(number, leaf): (usize, &Leaf)| {
+        let lane = leaf.index.iter().position(|&index| index as usize == start)?;
+        Some(Owner::new(leaf.index[lane], number * WIDTH + lane))
+    };
+    bvh.leaves.iter().enumerate().find_map(is_start).or_else(|| {
+        let all = (0..bvh.finite).map(|slot| Owner::new(bvh.at(slot).1, slot));
+        all.min_by_key(|owner| (owner.index() as usize).wrapping_sub(start))
+    })
+}
+
+/// Once every gap is zero, all the points that are left tie, and follow the `taken` ones by index.
+fn fill_with_duplicates(bvh: &Bvh, samples: &mut [i64], taken: usize) {
+    let (taken, rest) = samples.split_at_mut(taken);
+    let mut is_left = large_filled(true, bvh.len());
+    taken.iter().for_each(|&index| is_left[index as usize] = false);
+    bvh.non_finite.iter().for_each(|&index| is_left[index as usize] = false);
+    let left = (0..bvh.len()).filter(|&index| is_left[index]);
+    rest.iter_mut().zip(left).for_each(|(sample, index)| *sample = index as i64);
+}

@@ -1,14 +1,15 @@
 //! Padded batches on the CPU: all the items in one parallel call.
 
 mod distances;
+mod graphs;
 mod neighbors;
 mod small;
 mod views;
 
 use super::SimdLevel;
 use crate::backend::batch::{
-    BatchBackend, BatchError, DistanceBatch, DistanceGradients, Measured, Meshes, NeighborBatch,
-    NeighborGradients, RefitState,
+    BatchBackend, BatchError, DistanceBatch, DistanceGradients, Edges, GraphBatch, Measured,
+    Meshes, NeighborBatch, NeighborGradients, RefitState, SampleBatch,
 };
 use crate::backend::{DeviceResult, Search};
 use crate::runtime::prelude::*;
@@ -38,6 +39,21 @@ impl BatchBackend for CpuBatches {
             is_shared,
             |item| unsafe { neighbors::add_gradients(batch, item) },
         )
+    }
+
+    unsafe fn farthest(&self, batch: &SampleBatch) -> DeviceResult<()> {
+        // SAFETY: the caller answers for the arrays.
+        unsafe { self.sample_items(batch) }
+    }
+
+    unsafe fn count_edges(&self, graph: &GraphBatch, counts: u64) -> DeviceResult<()> {
+        // SAFETY: as above.
+        unsafe { self.count_items(graph, counts) }
+    }
+
+    unsafe fn fill_edges(&self, graph: &GraphBatch, edges: &Edges) -> DeviceResult<()> {
+        // SAFETY: as above.
+        unsafe { self.fill_items(graph, edges) }
     }
 
     unsafe fn distances(

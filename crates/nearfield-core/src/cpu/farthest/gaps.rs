@@ -1,0 +1,177 @@
+//! The gaps of a cloud's points, and the largest below each child of each node of its BVH.
+
+use fearless_simd::prelude::*;
+
+use crate::bvh::cloud::{Bvh, WIDTH};
+use crate::cpu::knn::lanes::{difference, length_sq, load, splat, to_box};
+use crate::cpu::set_bits;
+use crate::geometry::Vec3;
+use crate::runtime::cancel::poll;
+use crate::runtime::prelude::*;
+
+/// The leaves that are visited between two polls.
+const POLL_LEAVES: usize = 1 << 14;
+
+/// A point's index and then its slot in the BVH, so that the lowest wins a tie.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Owner(u64);
+
+impl Owner {
+    #[inline(always)]
+    pub fn new(index: u32, slot: usize) -> Self {
+        Self(u64::from(index) << 32 | slot as u64)
+    }
+
+    pub fn index(self) -> u32 {
+        (self.0 >> 32) as u32
+    }
+
+    pub fn slot(self) -> usize {
+        self.0 as u32 as usize
+    }
+}
+
+/// A gap for each lane of a leaf or a node. That of a sample or of an unused lane is zero.
+#[derive(Clone, Copy)]
+#[repr(C, align(64))]
+struct Lanes([f64; WIDTH]);
+
+impl Lanes {
+    /// The first `used` lanes have met no sample.
+    fn new(used: usize) -> Self {
+        Self(std::array::from_fn(|lane| if lane < used { f64::INFINITY } else { 0.0 }))
+    }
+
+    /// The largest gap, and the lowest owner that has it.
+    #[inline(always)]
+    fn largest<S: Simd>(&self, simd: S, owner: impl Fn(usize) -> Owner) -> (f64, Owner) {
+        let mut largest = S::f64s::splat(simd, 0.0);
+        for part in self.0.chunks_exact(S::f64s::LEN) {
+            largest = largest.max(S::f64s::from_slice(simd, part));
+        }
+        let gap_sq = largest.reduce_max();
+        let mut ties = 0;
+        for (number, part) in self.0.chunks_exact(S::f64s::LEN).enumerate() {
+            let equal = S::f64s::from_slice(simd, part).simd_eq(gap_sq);
+            ties |= (equal.to_bitmask() as u32) << (number * S::f64s::LEN);
+        }
+        let mut lowest = owner(ties.trailing_zeros() as usize % WIDTH);
+        for lane in set_bits(ties & ties.wrapping_sub(1)) {
+            lowest = lowest.min(owner(lane % WIDTH));
+        }
+        (gap_sq, lowest)
+    }
+}
+
+/// The largest gap below each child of a node, and the point that has it.
+#[derive(Clone, Copy)]
+struct Branch {
+    gap_sq: Lanes,
+    owner: [Owner; WIDTH],
+}
+
+pub struct Gaps<'a> {
+    bvh: &'a Bvh,
+    leaves: Vec<Lanes>,
+    /// As the levels of the BVH, and then one more whose only child is the root.
+    levels: Vec<Vec<Branch>>,
+    /// The children on each of those levels that the latest sample came near.
+    reached: Vec<Vec<u32>>,
+    unpolled_leaves: usize,
+}
+
+impl<'a> Gaps<'a> {
+    pub fn new(bvh: &'a Bvh) -> Self {
+        fn blocks<T>(children: usize, block: impl Fn(Lanes) -> T) -> Vec<T> {
+            let mut blocks = large_vec(children.div_ceil(WIDTH));
+            let used = (0..children).step_by(WIDTH).map(|first| children - first);
+            blocks.extend(used.map(Lanes::new).map(block));
+            blocks
+        }
+        let branch = |gap_sq| Branch { gap_sq, owner: [Owner(0); WIDTH] };
+        let children = || [bvh.leaves.len()].into_iter().chain(bvh.levels.iter().map(Vec::len));
+        let mut reached: Vec<_> = children().map(large_vec).collect();
+        reached[bvh.levels.len()].push(0);
+        Self {
+            bvh,
+            leaves: blocks(bvh.finite, |lanes| lanes),
+            levels: children().map(|children| blocks(children, branch)).collect(),
+            reached,
+            unpolled_leaves: 0,
+        }
+    }
+
+    /// The point with the largest gap, unless that is zero.
+    pub fn largest(&self) -> Option<Owner> {
+        let top = &self.levels[self.bvh.levels.len()][0];
+        (top.gap_sq.0[0] > 0.0).then_some(top.owner[0])
+    }
+
+    /// Takes in a new sample. Level by level, the loads of many blocks overlap.
+    #[inline(always)]
+    pub fn shrink<S: Simd>(&mut self, simd: S, sample: Vec3) {
+        let sample: [S::f64s; 3] = splat(simd, sample.to_array());
+        self.descend(simd, sample);
+        for &number in &self.reached[0] {
+            let number = number as usize;
+            let (leaf, gaps) = (&self.bvh.leaves[number], &mut self.leaves[number]);
+            for (part, gaps) in gaps.0.chunks_exact_mut(S::f64s::LEN).enumerate() {
+                let points = load(simd, &leaf.position, part * S::f64s::LEN);
+                let distance_sq = length_sq(difference(points, sample));
+                distance_sq.min(S::f64s::from_slice(simd, gaps)).store_slice(gaps);
+            }
+            let largest =
+                gaps.largest(simd, |lane| Owner::new(leaf.index[lane], number * WIDTH + lane));
+            set_child(&mut self.levels[0], number, largest);
+        }
+        self.ascend(simd);
+    }
+
+    /// Lists the blocks whose boxes are nearer to a sample than their largest gaps.
+    #[inline(always)]
+    fn descend<S: Simd>(&mut self, simd: S, sample: [S::f64s; 3]) {
+        for (level, nodes) in self.bvh.levels.iter().enumerate().rev() {
+            let (below, above) = self.reached.split_at_mut(level + 1);
+            let children = &mut below[level];
+            children.clear();
+            for &number in &above[0] {
+                let node = &nodes[number as usize];
+                let gaps = &self.levels[level][number as usize].gap_sq.0;
+                let mut near = 0;
+                for (part, gaps) in gaps.chunks_exact(S::f64s::LEN).enumerate() {
+                    let first = part * S::f64s::LEN;
+                    let (min, max) = (load(simd, &node.min, first), load(simd, &node.max, first));
+                    let distance_sq = length_sq(to_box(sample, min, max));
+                    let is_near = distance_sq.simd_lt(S::f64s::from_slice(simd, gaps));
+                    near |= (is_near.to_bitmask() as u32) << first;
+                }
+                for lane in set_bits(near) {
+                    children.push(number * WIDTH as u32 + lane as u32);
+                }
+            }
+        }
+        self.unpolled_leaves += self.reached[0].len();
+        if self.unpolled_leaves >= POLL_LEAVES {
+            self.unpolled_leaves = 0;
+            poll();
+        }
+    }
+
+    /// Brings the nodes above the leaves that were reached up to date.
+    #[inline(always)]
+    fn ascend<S: Simd>(&mut self, simd: S) {
+        for (level, reached) in self.reached.iter().enumerate().skip(1) {
+            for &number in reached {
+                let branch = &self.levels[level - 1][number as usize];
+                let largest = branch.gap_sq.largest(simd, |lane| branch.owner[lane]);
+                set_child(&mut self.levels[level], number as usize, largest);
+            }
+        }
+    }
+}
+
+#[inline(always)]
+fn set_child(level: &mut [Branch], child: usize, (gap_sq, owner): (f64, Owner)) {
+    let branch = &mut level[child / WIDTH];
+    (branch.gap_sq.0[child % WIDTH], branch.owner[child % WIDTH]) = (gap_sq, owner);
+}
