@@ -48,8 +48,8 @@ def fpsample_methods(points: Array, count: int) -> dict[str, Callable[[], Array]
     return dict(methods)
 
 
-def sample(points: Array, count: int, device: nf.Device) -> Array:
-    return nf.CloudIndex(points, device).farthest(count)
+def sample(points: Array, count: int) -> Array:
+    return nf.CloudIndex(points, "cpu").farthest(count)
 
 
 def on_cpu(args: argparse.Namespace) -> None:
@@ -59,7 +59,7 @@ def on_cpu(args: argparse.Namespace) -> None:
     for name, whole, wanted in workloads(source):
         points = whole[: args.points]
         count = min(wanted, len(points))
-        ours = partial(sample, points, count, "cpu")
+        ours = partial(sample, points, count)
         methods = fpsample_methods(points, count) if args.peers else {}
         method = min(methods, key=lambda own: best(methods[own], 0.05)[0], default=None)
         runs = [ours] if method is None else [ours, methods[method]]
