@@ -2,7 +2,7 @@
 
 use bytemuck::{Pod, Zeroable};
 
-use super::Vec3;
+use super::{Bounds, Triangle, Vec3};
 
 /// A rotation about the origin, and then a translation.
 #[derive(Clone, Copy, Debug, PartialEq, Pod, Zeroable)]
@@ -43,6 +43,46 @@ impl Motion {
     #[inline(always)]
     pub fn apply(&self, point: Vec3) -> Vec3 {
         self.turn(point) + self.shift
+    }
+
+    /// Transforms a triangle's corners, and finds its plane anew.
+    #[inline]
+    pub fn apply_to_triangle(&self, triangle: &Triangle) -> Triangle {
+        Triangle::new(triangle.corners.map(|corner| self.apply(corner)))
+    }
+
+    /// The box around what [`Motion::apply`] gives for the points of a box. Rounding is monotonic,
+    /// so it needs no margin.
+    #[inline]
+    pub fn apply_to_bounds(&self, Bounds { min, max }: Bounds) -> Bounds {
+        let [x, y, z] = self.rows.map(|row| {
+            let sorted = |a: f64, b: f64| if a < b { [a, b] } else { [b, a] };
+            let x = sorted(row.x * min.x, row.x * max.x);
+            let y = sorted(row.y * min.y, row.y * max.y);
+            let z = sorted(row.z * min.z, row.z * max.z);
+            [x[0] + y[0] + z[0], x[1] + y[1] + z[1]]
+        });
+        let end = |end: usize| Vec3::new(x[end], y[end], z[end]) + self.shift;
+        Bounds { min: end(0), max: end(1) }
+    }
+
+    /// How far the matrix is from a rotation or a mirror: the largest error of its rows' products.
+    pub fn skew(&self) -> f64 {
+        let errors = self.rows.iter().zip(Vec3::AXES).map(|(&row, unit)| self.turn(row) - unit);
+        errors.map(Vec3::max_abs).fold(0.0, f64::max)
+    }
+
+    /// The determinant of the matrix.
+    pub fn determinant(&self) -> f64 {
+        self.rows[0].dot(self.rows[1].cross(self.rows[2]))
+    }
+
+    /// As [`Motion::inverse`], for a matrix that has some [`skew`](Motion::skew).
+    pub fn affine_inverse(&self) -> Self {
+        let ([a, b, c], determinant) = (self.rows, self.determinant());
+        let columns = [b.cross(c), c.cross(a), a.cross(b)].map(|column| column / determinant);
+        let back = Self { rows: columns, shift: Vec3::ZERO }.inverse();
+        Self { shift: -back.turn(self.shift), ..back }
     }
 
     /// This motion after another.

@@ -164,7 +164,8 @@ impl<B: ?Sized> Placement<B> {
         all.next().map(Box::as_ref)
     }
 
-    fn replica_for_arrays(&self, gpu: usize) -> Outcome<&B> {
+    /// The index on one GPU, whichever device was asked for.
+    pub(super) fn replica_for_arrays(&self, gpu: usize) -> Outcome<&B> {
         if (self.primary_device, self.primary_gpu) == (ARRAY_DEVICE, gpu) {
             return Ok(&self.primary);
         }

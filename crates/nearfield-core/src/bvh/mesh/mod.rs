@@ -2,6 +2,7 @@
 //!
 //! The BVH is plain data: an array of [`Block`]s, with the root first and the leaves last.
 
+mod extents;
 mod fit;
 pub mod local;
 pub mod pairs;
@@ -16,6 +17,7 @@ use crate::cpu::SimdLevel;
 use crate::geometry::{Triangle, Vec3};
 use crate::mesh::peaks;
 use crate::runtime::prelude::*;
+pub use extents::Extent;
 use fit::Cluster;
 pub(crate) use local::{GROWTH, LocalPoint, LocalSpace, MIN_RAY_SLOPE, RAY_MARGIN, UNBOUNDED};
 pub(crate) use pairs::OrientedBox;

@@ -3,12 +3,14 @@
 //! Only the triangles are made at once. All else waits for the first call that [`Need`]s it.
 
 mod description;
+mod landmarks;
 mod triangles;
 
 use std::sync::atomic::{AtomicU32, AtomicU64, Ordering};
 use std::sync::{Arc, OnceLock};
 
 pub use description::MeshDescription;
+pub use landmarks::Landmark;
 pub use triangles::MAX_KEPT_DUPLICATES;
 
 use super::peaks::join_if_room;
@@ -16,7 +18,7 @@ use super::sign::{Fronts, Normals, Pieces, Sides, SignMethod};
 use super::topology::{Seams, Stitched, Topology, weld};
 use super::winding::{ExactWinding, Winding};
 use crate::backend::DeviceResult;
-use crate::bvh::mesh::{Bvh, LocalSpace};
+use crate::bvh::mesh::{Bvh, Extent, LocalSpace};
 use crate::geometry::{Bounds, LARGEST_COORDINATE, Points, Triangle, Vec3};
 use crate::runtime::prelude::*;
 
@@ -47,6 +49,10 @@ pub enum MeshError {
 pub enum Need {
     /// [`Surface::bvh`].
     Bvh,
+    /// [`Surface::extents`].
+    Extents,
+    /// [`Surface::landmarks`].
+    Landmarks,
     /// [`Surface::normals`].
     Normals,
     /// [`Surface::exact_winding`].
@@ -84,6 +90,8 @@ impl Need {
             Self::Description => 7,
             Self::Cracks => 8,
             Self::Fronts => 9,
+            Self::Extents => 10,
+            Self::Landmarks => 11,
             Self::Signs(method) => 12 + method as u32,
             Self::Turned(method) => 16 + method as u32,
         }
@@ -120,6 +128,8 @@ struct Parts {
     /// The turned faces of the mesh as it is, and once its cracks are closed.
     turned: [OnceLock<usize>; 2],
     bvh: OnceLock<Bvh>,
+    extents: OnceLock<Vec<Extent>>,
+    landmarks: OnceLock<Vec<[Landmark; 6]>>,
     topology: OnceLock<Arc<Topology>>,
     /// That of the mesh before it moved, which holds unless vertices have parted or met.
     earlier_topology: Option<Arc<Topology>>,
@@ -213,6 +223,8 @@ impl Surface {
         if !is_nothing && self.parts.prepared.load(Ordering::Acquire) & need.bit() == 0 {
             threads.run(|| match need {
                 Need::Bvh => _ = self.bvh(),
+                Need::Extents => _ = self.extents(),
+                Need::Landmarks => _ = self.landmarks(),
                 Need::Normals => _ = self.normals(),
                 Need::ExactWinding => _ = self.exact_winding(),
                 Need::Winding => _ = self.winding(),
@@ -240,6 +252,16 @@ impl Surface {
     /// Whether that BVH has been built.
     pub fn has_bvh(&self) -> bool {
         self.parts.bvh.get().is_some()
+    }
+
+    /// For each block of that BVH, what it holds.
+    pub fn extents(&self) -> &[Extent] {
+        lazily::<Vec<_>>(&self.parts.extents, || self.bvh().extents(&self.triangles))
+    }
+
+    /// For each shell, its outermost corners in the six directions of the axes.
+    pub fn landmarks(&self) -> &[[Landmark; 6]] {
+        lazily::<Vec<_>>(&self.parts.landmarks, || landmarks::find(self))
     }
 
     pub(crate) fn topology(&self) -> &Topology {
@@ -347,6 +369,8 @@ impl Surface {
         let built = [
             parts.bvh.get().map(|bvh| bytes_of(&bvh.blocks)),
             parts.topology.get().or(parts.earlier_topology.as_ref()).map(|own| own.memory_bytes()),
+            parts.extents.get().map(bytes_of),
+            parts.landmarks.get().map(bytes_of),
             parts.seams.get().map(Seams::memory_bytes),
             parts.normals.get().map(Normals::memory_bytes),
             parts.exact_winding.get().map(ExactWinding::memory_bytes),
