@@ -20,7 +20,7 @@ from ._numbers import optional_positive, optional_real, real
 from ._parts import Choice, Division, Part, Patterns
 from ._pickles import Index
 from ._reading import read
-from ._results import Closest, MeshDescription, RayHits
+from ._results import AllHits, Closest, MeshDescription, RayHits
 from ._shapes import PointsLike, native
 from ._tiles import as_path
 from ._tracing import compiles, uncompiled
@@ -148,7 +148,7 @@ class MeshIndex(Index):
     def closest(
         self, points: PointsLike, sign: Sign = "auto", max_distance: float | None = None
     ) -> Closest:
-        """As :meth:`distance`, with each closest point and its face, normal and feature."""
+        """As :meth:`distance`, with its gradient, and each closest point with its face and normal."""
         return Closest(**self._measure(self._index.closest, points, sign, max_distance))
 
     @uncompiled
@@ -194,13 +194,27 @@ class MeshIndex(Index):
         return cast("NDArray[np.bool_]", inside)
 
     @compiles
-    def raycast(self, origins: PointsLike, directions: ArrayLike) -> RayHits:
+    def raycast(
+        self, origins: PointsLike, directions: ArrayLike, min_distance: float = 0.0
+    ) -> RayHits:
         """The first hit of each ray, on either side of a face. No ray slips between two faces.
 
-        Directions may have any length. A single origin or direction serves all the rays.
+        Directions may have any length. A single origin or direction serves all the rays. A hit
+        that is nearer than ``min_distance``, in the mesh's units, does not count. So a ray can
+        leave the surface that it starts on.
         """
-        rays = Exchange(self._admit(origins, "origins") | {"directions": directions})
-        return RayHits(**rays.answer(self._index.raycast))
+        return RayHits(**self._cast(self._index.raycast, origins, directions, min_distance))
+
+    @uncompiled
+    def raycast_all(
+        self, origins: PointsLike, directions: ArrayLike, min_distance: float = 0.0
+    ) -> AllHits:
+        """As :meth:`raycast`, but every hit of each ray, starting with that first one.
+
+        A crossing at an edge or a vertex counts once, and so does a repeated face. So a ray from
+        outside a closed mesh has an even number of hits, and one from inside an odd number.
+        """
+        return AllHits(**self._cast(self._index.raycast_all, origins, directions, min_distance))
 
     @uncompiled
     def clearance(self, other: "MeshIndex", transform: ArrayLike | None = None) -> Clearance:
@@ -269,6 +283,13 @@ class MeshIndex(Index):
         found = Exchange(self._admit(points, "points")).answer(query, sign, limit)
         self._warn(sign, stacklevel=5)
         return found
+
+    def _cast(
+        self, query: Callable[..., Any], origins: Any, directions: Any, min_distance: float
+    ) -> Any:
+        start = real(min_distance, "min_distance")
+        rays = Exchange(self._admit(origins, "origins") | {"directions": directions})
+        return rays.answer(query, start)
 
     def _warn(self, sign: Sign, stacklevel: int = 4) -> None:
         check_sign(sign)

@@ -1,10 +1,45 @@
 """What queries return."""
 
-from dataclasses import dataclass
+import operator
+from collections.abc import Iterator
+from dataclasses import dataclass, fields
 from enum import IntEnum
+from itertools import pairwise
+from typing import Any, Generic, SupportsIndex, TypeVar, cast
 
 import numpy as np
 from numpy.typing import NDArray
+
+_Row = TypeVar("_Row")
+
+
+class _Ragged(Generic[_Row]):
+    """A result in CSR form, as a sequence of its rows."""
+
+    offsets: NDArray[np.int64]
+    _row_class: type[Any]
+
+    def __len__(self) -> int:
+        return len(self.offsets) - 1
+
+    def row(self, query: SupportsIndex) -> _Row:
+        """What one query found, as slices of the arrays. ``found[query]`` is the same."""
+        place, rows = operator.index(query), len(self)
+        if not -rows <= place < rows:
+            raise IndexError(f"there is no row {place} among {rows} queries")
+        return self._entries(*self.offsets[place % rows : place % rows + 2].tolist())
+
+    def __getitem__(self, query: SupportsIndex) -> _Row:
+        return self.row(query)
+
+    def __iter__(self) -> Iterator[_Row]:
+        # Offsets on a GPU are fetched once, and not for each row.
+        return (self._entries(start, end) for start, end in pairwise(self.offsets.tolist()))
+
+    def _entries(self, start: int, end: int) -> _Row:
+        columns = (getattr(self, field.name) for field in fields(self._row_class))
+        slices = (None if column is None else column[start:end] for column in columns)
+        return cast("_Row", self._row_class(*slices))
 
 
 class Feature(IntEnum):
@@ -34,11 +69,18 @@ class Closest:
     """(n,) The :class:`Feature` that holds it."""
     on_boundary: NDArray[np.bool_]
     """(n,) Whether it lies on an edge that has only one face."""
+    # Not typed as optional, which would make every reader check what a query always gives.
+    gradient: NDArray[np.float64] = None  # type: ignore[assignment]
+    """(n, 3) The unit vector along which the distance grows. On the surface, that is the normal on
+    the positive side. It is None in a result that was pickled before this field existed."""
 
 
 @dataclass(frozen=True, eq=False)
 class RayHits:
-    """The first hits of rays: one row a ray, with NaN and -1 for a miss."""
+    """The first hits of rays: one row a ray, with NaN and -1 for a miss.
+
+    As a row of :class:`AllHits`, it has the hits of one ray instead.
+    """
 
     distance: NDArray[np.float64]
     """(n,) The distance from the origin, in the mesh's units whatever the direction's length."""
@@ -53,8 +95,34 @@ class RayHits:
 
 
 @dataclass(frozen=True, eq=False)
+class AllHits(_Ragged[RayHits]):
+    """All the hits of rays, in CSR form. A row is sorted by distance, then by face.
+
+    ``found[i]`` gives the :class:`RayHits` of ray i, and a loop gives those of each ray.
+    """
+
+    _row_class = RayHits
+
+    offsets: NDArray[np.int64]
+    """(n + 1,) Ray i has the entries ``offsets[i]:offsets[i + 1]``."""
+    distance: NDArray[np.float64]
+    """(offsets[n],) The distance from the origin, in the mesh's units."""
+    point: NDArray[np.float64]
+    """(offsets[n], 3) The point that is hit."""
+    face: NDArray[np.int64]
+    """(offsets[n],) The face that is hit."""
+    barycentric: NDArray[np.float64]
+    """(offsets[n], 3) The point's weights on that face's corners, in their order."""
+    normal: NDArray[np.float64]
+    """(offsets[n], 3) That face's unit normal."""
+
+
+@dataclass(frozen=True, eq=False)
 class Nearest:
-    """The k nearest points of a cloud: one row a query, sorted by distance and then by index."""
+    """The k nearest points of a cloud: one row a query, sorted by distance and then by index.
+
+    It unpacks as ``distance, index``.
+    """
 
     distance: NDArray[np.float64]
     """(n, k) The distances, which are not squared; infinity for a missing entry."""
@@ -65,10 +133,36 @@ class Nearest:
     shift: NDArray[np.int32] | None = None
     """(n, k, 3) In a periodic cell, the image found is at ``points[index] + shift @ cell``."""
 
+    def __iter__(self) -> Iterator[NDArray[Any]]:
+        return iter((self.distance, self.index))
+
 
 @dataclass(frozen=True, eq=False)
-class Within:
-    """All the points within a radius, in CSR form. A row is sorted by distance, then by index."""
+class WithinRow:
+    """The points within the radius of one query, nearest first.
+
+    It unpacks as ``distance, index``.
+    """
+
+    distance: NDArray[np.float64]
+    """(m,) The distances, which are not squared."""
+    index: NDArray[np.int64]
+    """(m,) The points' places in the cloud."""
+    shift: NDArray[np.int32] | None = None
+    """(m, 3) In a periodic cell, the image is at ``points[index] + shift @ cell``."""
+
+    def __iter__(self) -> Iterator[NDArray[Any]]:
+        return iter((self.distance, self.index))
+
+
+@dataclass(frozen=True, eq=False)
+class Within(_Ragged[WithinRow]):
+    """All the points within a radius, in CSR form. A row is sorted by distance, then by index.
+
+    ``found[i]`` gives the :class:`WithinRow` of query i, and a loop gives that of each query.
+    """
+
+    _row_class = WithinRow
 
     offsets: NDArray[np.int64]
     """(n + 1,) Query i found the entries ``offsets[i]:offsets[i + 1]``."""
@@ -88,11 +182,15 @@ class MeshDescription:
     """
 
     triangles: int
+    """The faces."""
     distinct_vertices: int
     """The distinct positions that faces use."""
     min: tuple[float, float, float]
+    """The lowest coordinates of the faces."""
     max: tuple[float, float, float]
+    """The highest coordinates of the faces."""
     area: float
+    """The sum of the faces' areas."""
     closed: bool
     """Whether the faces, once turned, traverse every edge as often one way as the other."""
     inside_out: bool

@@ -171,6 +171,22 @@ struct Ray {
         return {at.x - shear.x * at.z, at.y - shear.y * at.z, shear.z * at.z};
     }
 
+    // The twin of `Ray::crosses`.
+    __device__ bool crosses(const Triangle& triangle, const Triangle& first) const {
+        auto side = [&](Vec3 from, Vec3 to) {
+            double area = edge_area(from.x, from.y, to.x, to.y);
+#pragma unroll 1
+            for (int i = 0; i < 3 && area == 0.0; i++) {
+                const Vec3 towards = project(first.corners[i]);
+                area = edge_area(to.x, to.y, towards.x, towards.y) + edge_area(towards.x, towards.y, from.x, from.y);
+            }
+            return area > 0.0;
+        };
+        const Vec3 a = project(triangle.corners[0]), b = project(triangle.corners[1]), c = project(triangle.corners[2]);
+        const bool is_left = side(b, c);
+        return side(c, a) == is_left && side(a, b) == is_left;
+    }
+
     // NaN for a miss.
     __device__ double hit(const Triangle& triangle, Vec3* weights = nullptr) const {
         Vec3 a = project(triangle.corners[0]), b = project(triangle.corners[1]), c = project(triangle.corners[2]);

@@ -3,13 +3,13 @@
 use std::num::NonZeroUsize;
 use std::sync::Arc;
 
-use nearfield::gpu_arrays::{ClosestArrays, HitArrays};
-use nearfield::{Closest, DistanceOptions, FacingOptions, InsertOptions, MeshIndex};
+use nearfield::gpu_arrays::{AllHitArrays, ClosestArrays, HitArrays};
+use nearfield::{Closest, DistanceOptions, FacingOptions, InsertOptions, MeshIndex, RayOptions};
 use numpy::{IntoPyArray, PyArray1, PyArrayMethods};
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
 
-use crate::arrays::{FaceArray, PointArray, admit, fields, index_rows, rows};
+use crate::arrays::{FaceArray, PointArray, admit, counts, fields, index_rows, rows};
 use crate::gpu::{Answer, Given, allocate, nth};
 use crate::parts::Division;
 use crate::signals::interruptible;
@@ -29,6 +29,7 @@ fn closest_fields(py: Python<'_>, closest: Closest) -> Answer<'_> {
         normal: rows(py, closest.normal)?,
         feature: features.into_pyarray(py),
         on_boundary: closest.on_boundary.into_pyarray(py),
+        gradient: rows(py, closest.gradient)?,
     )
     .into_any())
 }
@@ -127,6 +128,7 @@ impl PyMeshIndex {
                         normal: [n, 3],
                         feature: [n],
                         on_boundary: [n],
+                        gradient: [n, 3],
                     }
                 );
                 call.fill(|at| self.0.closest_on_gpu(at.points(0), options, out))
@@ -172,7 +174,8 @@ impl PyMeshIndex {
         )
     }
 
-    fn raycast<'py>(&self, py: Python<'py>, given: Given<'py>) -> Answer<'py> {
+    fn raycast<'py>(&self, py: Python<'py>, given: Given<'py>, min_distance: f64) -> Answer<'py> {
+        let options = RayOptions::default().min_distance(min_distance);
         match given {
             Given::Gpu(gpu) => {
                 let n = gpu.rows;
@@ -186,13 +189,56 @@ impl PyMeshIndex {
                         normal: [n, 3],
                     }
                 );
-                call.fill(|at| self.0.raycast_on_gpu(at.points(0), at.points(1), out))
+                call.fill(|at| self.0.raycast_on_gpu([at.points(0), at.points(1)], options, out))
             }
             Given::Host(arrays) => {
                 let origins = nth(&arrays, 0)?.view()?;
                 let directions = nth(&arrays, 1)?.view()?;
-                let hits = interruptible(py, || self.0.raycast(origins, directions))?;
+                let hits = interruptible(py, || self.0.raycast_with(origins, directions, options))?;
                 Ok(fields!(py,
+                    distance: hits.distance.into_pyarray(py),
+                    point: rows(py, hits.point)?,
+                    face: hits.face.into_pyarray(py),
+                    barycentric: rows(py, hits.barycentric)?,
+                    normal: rows(py, hits.normal)?,
+                )
+                .into_any())
+            }
+        }
+    }
+
+    fn raycast_all<'py>(
+        &self,
+        py: Python<'py>,
+        given: Given<'py>,
+        min_distance: f64,
+    ) -> Answer<'py> {
+        let options = RayOptions::default().min_distance(min_distance);
+        match given {
+            Given::Gpu(gpu) => {
+                let counted = gpu
+                    .start(&[])?
+                    .run(|at| self.0.raycast_all_on_gpu([at.points(0), at.points(1)], options))?;
+                let n = counted.entries();
+                let (call, out) = allocate!(
+                    gpu,
+                    AllHitArrays {
+                        offsets: [gpu.rows + 1],
+                        distance: [n],
+                        point: [n, 3],
+                        face: [n],
+                        barycentric: [n, 3],
+                        normal: [n, 3],
+                    }
+                );
+                call.fill(|_| Ok(counted.fill(out)?))
+            }
+            Given::Host(arrays) => {
+                let origins = nth(&arrays, 0)?.view()?;
+                let directions = nth(&arrays, 1)?.view()?;
+                let hits = interruptible(py, || self.0.raycast_all(origins, directions, options))?;
+                Ok(fields!(py,
+                    offsets: counts(py, hits.offsets),
                     distance: hits.distance.into_pyarray(py),
                     point: rows(py, hits.point)?,
                     face: hits.face.into_pyarray(py),

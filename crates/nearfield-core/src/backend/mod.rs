@@ -8,6 +8,7 @@ pub mod farthest;
 pub mod histogram;
 pub mod icp;
 mod neighbors;
+pub mod rays;
 
 use crate::field::grid::Lattice;
 use crate::geometry::{Points, Vec3};
@@ -15,6 +16,7 @@ use crate::mesh::SignMethod;
 use crate::picture::trace::{Hit, TracePlan};
 use crate::runtime::shortage::Shortage;
 pub use neighbors::*;
+use rays::{HitRows, Rays};
 
 /// The face of a query that found nothing.
 pub const NO_FACE: u32 = u32::MAX;
@@ -142,8 +144,16 @@ pub trait RayBackend: Send + Sync {
     /// Whether the winding number of [`crate::mesh::surface::Surface::interior`] means inside.
     fn contains(&self, points: Points<'_>) -> DeviceResult<Vec<bool>>;
 
-    /// The first hit of each ray. Both lists have the same length.
-    fn raycast(&self, origins: Points<'_>, directions: Points<'_>) -> DeviceResult<Found>;
+    /// The first hit of each ray; of equals, the lowest face.
+    fn first_hits(&self, rays: Rays<'_>) -> DeviceResult<Found>;
+
+    /// The same from distance zero on. Both lists have the same length.
+    fn raycast(&self, origins: Points<'_>, directions: Points<'_>) -> DeviceResult<Found> {
+        self.first_hits(Rays { origins, directions, min_distance: 0.0 })
+    }
+
+    /// All the hits of each ray, as [`rays::HitList::push_row`] chooses them.
+    fn all_hits(&self, rays: Rays<'_>) -> DeviceResult<HitRows>;
 }
 
 /// Evaluates a field.

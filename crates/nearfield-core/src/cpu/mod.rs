@@ -20,6 +20,7 @@ mod winding;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, OnceLock};
 
+use crate::backend::rays::{HitCollector, HitRows, Rays};
 use crate::backend::{
     DeviceResult, FacingSearch, FieldBackend, Found, NO_FACE, RayBackend, Search, SurfaceBackend,
     is_inside,
@@ -148,13 +149,22 @@ impl RayBackend for Cpu {
         Ok(self.winding(points, question)?.into_iter().map(is_inside).collect())
     }
 
-    fn raycast(&self, origins: Points<'_>, directions: Points<'_>) -> DeviceResult<Found> {
+    fn first_hits(&self, rays: Rays<'_>) -> DeviceResult<Found> {
         let surface = &self.surface;
         let bvh = self.ray_bvh()?;
-        batch::answer(self.threads, origins, true, |run| {
-            let directions: Vec<_> = run.rows.iter().map(|&row| directions.at(row)).collect();
-            dispatch!(self.simd.level, simd => ray::first_hits(simd, surface, bvh, run, &directions));
+        batch::answer(self.threads, rays.origins, true, |run| {
+            dispatch!(self.simd.level, simd => ray::first_hits(simd, surface, bvh, run, rays));
         })
+    }
+
+    fn all_hits(&self, rays: Rays<'_>) -> DeviceResult<HitRows> {
+        let surface = &self.surface;
+        let bvh = self.ray_bvh()?;
+        let collector = HitCollector::default();
+        batch::answer(self.threads, rays.origins, false, |run| {
+            dispatch!(self.simd.level, simd => ray::all_hits(simd, surface, bvh, run, rays, &collector));
+        })?;
+        Ok(self.threads.run(|| collector.into_rows(rays.origins.len()))??)
     }
 }
 

@@ -66,6 +66,26 @@ impl Ray {
         Vec3::new(x - self.shear.x * z, y - self.shear.y * z, self.shear.z * z)
     }
 
+    /// Whether the ray still meets a triangle that it hits, once it is moved infinitesimally aside
+    /// into the `first` that it hits: towards its first corner, then its second, then its third.
+    /// So it passes through no edge or vertex, and crosses a closed surface an even number of times.
+    pub fn crosses(&self, corners: &[Vec3; 3], first: &[Vec3; 3]) -> bool {
+        let [a, b, c] = corners.map(|corner| self.project(corner));
+        let side = |from: Vec3, to: Vec3| {
+            let mut side = edge_area(from, to);
+            for &corner in first {
+                if side == 0.0 {
+                    // The ray is between the two ends, so these terms never differ in sign.
+                    let towards = self.project(corner);
+                    side = edge_area(to, towards) + edge_area(towards, from);
+                }
+            }
+            side > 0.0
+        };
+        let sides = [side(b, c), side(c, a), side(a, b)];
+        sides == [sides[0]; 3]
+    }
+
     /// The distance to a triangle, from either side and edges included, and the barycentric
     /// coordinates of the hit. A ray in the triangle's plane misses it.
     #[inline(always)]

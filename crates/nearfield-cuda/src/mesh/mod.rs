@@ -1,6 +1,7 @@
 //! Queries on a mesh. Chunks of points from the host take turns in a few batches, so that copies
 //! overlap with kernels.
 
+mod all_hits;
 mod arrays;
 mod clearance;
 mod geometry;

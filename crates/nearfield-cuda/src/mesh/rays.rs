@@ -1,5 +1,9 @@
 //! Winding numbers and ray casts on the GPU.
 
+use std::ops::Range;
+
+use nearfield_core::backend::arrays::DeviceRays;
+use nearfield_core::backend::rays::{HitRows, Rays, admit_hits};
 use nearfield_core::backend::{Found, RayBackend};
 use nearfield_core::geometry::Vec3;
 use nearfield_core::geometry::points::Points;
@@ -7,8 +11,9 @@ use nearfield_core::runtime::memory::large_zeroed;
 
 use crate::Cuda;
 use crate::constants::TEAM;
-use crate::driver::{Current, DeviceBuffer, Result, fitting_chunks, run, upload};
+use crate::driver::{Current, DeviceBuffer, Result, fitting_chunks, gather, run, upload};
 use crate::kernels::SurfaceView;
+use crate::kernels::rays::Rays as RaysView;
 
 /// A question about winding numbers, with all that it needs on the GPU.
 #[derive(Clone, Copy)]
@@ -52,21 +57,61 @@ impl Cuda {
     }
 
     /// Finds the distances and the faces at which rays that are on the GPU first hit.
-    pub(crate) fn first_hits(
+    pub(super) fn cast(
         &self,
         current: &Current,
-        [origins, directions]: [&DeviceBuffer<Vec3>; 2],
+        rays: &RayChunk,
         distance: &DeviceBuffer<f64>,
     ) -> Result<DeviceBuffer<u32>> {
         let face = DeviceBuffer::pooled(current, distance.len)?;
-        let count = distance.len;
-        assert!(origins.len == count && directions.len == count);
-        // SAFETY: all arrays have `count` rows.
+        assert_eq!(rays.origins.len, distance.len);
+        // SAFETY: all arrays have as many rows.
         unsafe {
-            run!(current, rays::first_hits, count * TEAM; self.surface.geometry.view,
-                origins.address, directions.address, count as u32, distance.address, face.address)
+            run!(current, rays::first_hits, distance.len * TEAM;
+                self.surface.geometry.view, rays.view(), distance.address, face.address)
         }?;
         Ok(face)
+    }
+}
+
+/// Some rays on the GPU.
+pub(super) struct RayChunk {
+    pub origins: DeviceBuffer<Vec3>,
+    pub directions: DeviceBuffer<Vec3>,
+    min_distance: f64,
+}
+
+impl RayChunk {
+    pub fn upload(current: &Current, rays: Rays<'_>) -> Result<Self> {
+        let origins = upload(current, rays.origins)?;
+        let directions = upload(current, rays.directions)?;
+        Ok(Self { origins, directions, min_distance: rays.min_distance })
+    }
+
+    pub fn gather(current: &Current, rays: DeviceRays<'_>, rows: Range<usize>) -> Result<Self> {
+        let origins = gather(current, rays.origins, rows.clone())?;
+        let directions = gather(current, rays.directions, rows)?;
+        Ok(Self { origins, directions, min_distance: rays.min_distance })
+    }
+
+    /// The same rays in memory of their own.
+    pub fn copied(self, current: &Current) -> Result<Self> {
+        let copy = |rows: &DeviceBuffer<Vec3>| {
+            let copy = DeviceBuffer::pooled(current, rows.len)?;
+            copy.copy_from(current, rows).map(|()| copy)
+        };
+        Ok(Self { origins: copy(&self.origins)?, directions: copy(&self.directions)?, ..self })
+    }
+
+    pub fn view(&self) -> RaysView {
+        assert_eq!(self.origins.len, self.directions.len);
+        RaysView {
+            origins: self.origins.address,
+            directions: self.directions.address,
+            min_distance: self.min_distance,
+            count: self.origins.len as u32,
+            padding: 0,
+        }
     }
 }
 
@@ -98,20 +143,26 @@ impl RayBackend for Cuda {
         })
     }
 
-    fn raycast(&self, origins: Points<'_>, directions: Points<'_>) -> Result<Found> {
+    fn first_hits(&self, rays: Rays<'_>) -> Result<Found> {
         self.gpu.work(self.threads, |current| {
-            let len = origins.len();
+            let len = rays.origins.len();
             let mut found = Found { distance: large_zeroed(len), face: large_zeroed(len) };
             fitting_chunks(self.gpu, len, self.chunk_len, |rows| {
-                let part = |all: Points<'_>| upload(current, all.slice(rows.clone()));
-                let origins = part(origins)?;
-                let directions = part(directions)?;
+                let rays = RayChunk::upload(current, rays.slice(rows.clone()))?;
                 let distance = DeviceBuffer::<f64>::pooled(current, rows.len())?;
-                let face = self.first_hits(current, [&origins, &directions], &distance)?;
+                let face = self.cast(current, &rays, &distance)?;
                 distance.download(current, &mut found.distance[rows.clone()])?;
                 face.download(current, &mut found.face[rows])
             })?;
             Ok(found)
+        })
+    }
+
+    fn all_hits(&self, rays: Rays<'_>) -> Result<HitRows> {
+        self.gpu.work(self.threads, |current| {
+            let upload = |rows| RayChunk::upload(current, rays.slice(rows));
+            let admit = |hits| Ok(admit_hits(hits)?);
+            self.list_hits(current, rays.origins.len(), upload, admit)?.download(current)
         })
     }
 }

@@ -52,22 +52,25 @@ impl Frame {
         self.space.position(point)
     }
 
-    pub fn aim(&self, ray: &Ray) -> Aim {
+    /// For the part of a ray from `min_distance` on.
+    pub fn aim(&self, ray: &Ray, min_distance: f64) -> Aim {
         let start = self.position(ray.origin);
-        self.along(start, ray.direction, BLUR * start.max_abs())
+        self.along(start, ray.direction, min_distance, BLUR * start.max_abs())
     }
 
     /// For the crossings along +z, whose test has exact signs however far the point is.
     pub fn aim_upwards(&self, point: Vec3) -> Aim {
-        self.along(self.position(point), Vec3::AXES[2], 0.0)
+        self.along(self.position(point), Vec3::AXES[2], 0.0, 0.0)
     }
 
-    fn along(&self, start: Vec3, direction: Vec3, blur: f64) -> Aim {
+    fn along(&self, start: Vec3, direction: Vec3, min_distance: f64, blur: f64) -> Aim {
         let major = direction.major_axis();
         let steepest = direction.max_abs();
         let slopes = direction / steepest;
         let depth = start.to_array()[major] * slopes.to_array()[major];
-        let skipped = (-EDGE - depth).max(0.0);
+        let min_depth = min_distance * (steepest * self.space.scale);
+        let skipped = (-EDGE - depth).max(min_depth);
+        let depth = depth + min_depth;
         let mut moved = (start + slopes * skipped).to_array();
         moved[major] = depth.max(-EDGE) * slopes.to_array()[major];
         // It has at most twice the edge to go, at slopes of at most 1.

@@ -7,9 +7,10 @@ mod frame;
 mod part;
 mod pass;
 
-use std::sync::Arc;
 use std::sync::atomic::{AtomicI32, AtomicU32};
+use std::sync::{Arc, Mutex};
 
+use nearfield_core::backend::rays::{HitCollector, HitList, HitRows, Rays};
 use nearfield_core::backend::{Found, NO_FACE, RayBackend, is_inside};
 use nearfield_core::bvh::order::Grid;
 use nearfield_core::geometry::points::Points;
@@ -20,16 +21,18 @@ use nearfield_core::runtime::memory::{collect_large, large_zeroed};
 use nearfield_core::runtime::parallel::*;
 use nearfield_core::runtime::threads::Threads;
 
-use crate::driver::{Result, check_process};
+use crate::driver::{Result, check_process, lock};
 use crate::gpu::{Call, Gpu, Settings};
 use crate::trace::spread;
 use part::Part;
-use pass::{Crossings, FirstHits, Pass, Payload};
+use pass::{AllHits, Crossings, FirstHits, Pass, Payload};
 
 pub use frame::FACE_MARGIN;
 
 /// The rays that are sorted and aimed together.
 const BATCH: usize = 1 << 21;
+/// The rays whose candidates for all hits are held at once.
+const LISTED_RAYS: usize = 1 << 18;
 /// The rays that stay together in a launch. Nothing is known of their work, so they are few.
 const STRETCH: usize = 64;
 
@@ -106,18 +109,40 @@ impl RayBackend for VulkanMesh {
         Ok(numbers.into_iter().map(is_inside).collect())
     }
 
-    fn raycast(&self, origins: Points<'_>, directions: Points<'_>) -> Result<Found> {
+    fn first_hits(&self, rays: Rays<'_>) -> Result<Found> {
+        let origins = rays.origins;
         self.on_gpu(|call| {
             let rows = || (0..origins.len()).into_par_iter();
             let distances = collect_large(rows().map(|_| f64::NAN.to_bits().into()));
             let faces = collect_large(rows().map(|_| NO_FACE.into()));
-            let payload =
-                FirstHits { surface: &self.surface, origins, directions, distances, faces };
+            let payload = FirstHits { surface: &self.surface, rays, distances, faces };
             self.run(call, origins, &payload)?;
             let distances =
                 payload.distances.into_iter().map(|bits| f64::from_bits(bits.into_inner()));
             let face = payload.faces.into_iter().map(AtomicU32::into_inner).collect();
             Ok(Found { distance: distances.collect(), face })
+        })
+    }
+
+    fn all_hits(&self, all: Rays<'_>) -> Result<HitRows> {
+        let (surface, len) = (&*self.surface, all.origins.len());
+        self.on_gpu(|call| {
+            let collector = HitCollector::default();
+            for first in (0..len).step_by(LISTED_RAYS) {
+                let rays = all.slice(first..len.min(first + LISTED_RAYS));
+                let candidates = (0..rays.origins.len()).map(|_| Mutex::default()).collect();
+                let payload = AllHits { surface, rays, candidates };
+                self.run(call, rays.origins, &payload)?;
+                let rows = payload.candidates.par_iter().enumerate().with_checkpoints();
+                let lists = rows.fold(HitList::default, |mut list, (row, candidates)| {
+                    if let Some(ray) = rays.at(row) {
+                        list.push_row(surface, (first + row, &ray), &mut lock(candidates));
+                    }
+                    list
+                });
+                lists.for_each(|list| collector.add(list));
+            }
+            Ok(collector.into_rows(len)?)
         })
     }
 }

@@ -1,12 +1,13 @@
 //! Takes rays through one part of a mesh, until each list has all the faces that matter, and
 //! gathers their payloads from those faces in float64.
 
-use std::sync::Arc;
 use std::sync::atomic::{AtomicI32, AtomicU32, AtomicU64, Ordering::Relaxed};
+use std::sync::{Arc, Mutex};
 
 use nearfield_core::backend::NO_FACE;
+use nearfield_core::backend::rays::{Rays, push_hit};
 use nearfield_core::geometry::points::Points;
-use nearfield_core::geometry::{Bounds, Ray, Triangle, Vec3, crossing};
+use nearfield_core::geometry::{Bounds, Triangle, Vec3, crossing};
 use nearfield_core::mesh::surface::Surface;
 use nearfield_core::mesh::winding::{SOLIDS, Weight};
 use nearfield_core::runtime::cancel::Checkpoints;
@@ -15,7 +16,7 @@ use nearfield_core::runtime::parallel::*;
 use super::frame::{Aim, Approach, FACE_MARGIN};
 use super::part::Part;
 use crate::context::Shape;
-use crate::driver::Result;
+use crate::driver::{Result, lock};
 use crate::gpu::Call;
 use crate::structure::{Item, Pieces, Structure};
 use crate::trace::{Keep, Listed, Segment, Tracing, distinct, trace};
@@ -119,16 +120,13 @@ impl<E: Payload> Tracing for Pass<'_, E> {
 /// The first hit of each ray so far.
 pub struct FirstHits<'a> {
     pub surface: &'a Surface,
-    pub origins: Points<'a>,
-    pub directions: Points<'a>,
+    pub rays: Rays<'a>,
     pub distances: Vec<AtomicU64>,
     pub faces: Vec<AtomicU32>,
 }
 
-impl FirstHits<'_> {
-    fn ray(&self, row: usize) -> Option<Ray> {
-        Ray::new(self.origins.at(row), self.directions.at(row))
-    }
+fn aim(rays: Rays<'_>, row: usize, part: &Part) -> Aim {
+    rays.at(row).map_or(Aim::Miss, |ray| part.frame.aim(&ray, rays.min_distance))
 }
 
 impl Payload for FirstHits<'_> {
@@ -136,13 +134,13 @@ impl Payload for FirstHits<'_> {
     const KEEP: Keep = Keep::Best(8);
 
     fn aim(&self, row: usize, part: &Part) -> Aim {
-        self.ray(row).map_or(Aim::Miss, |ray| part.frame.aim(&ray))
+        aim(self.rays, row, part)
     }
 
     fn meet(&self, row: usize, faces: &[u32]) -> f64 {
-        let ray = self.ray(row);
+        let ray = self.rays.at(row);
         let hit = |&face: &u32| {
-            let (distance, _) = ray?.hit(&self.surface.triangles[face as usize].corners)?;
+            let (distance, _) = self.rays.hit(&ray?, self.surface, face)?;
             Some((distance.to_bits(), face))
         };
         // Distances order like their bits, and the NaN of no hit comes last.
@@ -151,6 +149,29 @@ impl Payload for FirstHits<'_> {
         self.distances[row].store(bits, Relaxed);
         self.faces[row].store(face, Relaxed);
         if face == NO_FACE { f64::INFINITY } else { f64::from_bits(bits) }
+    }
+}
+
+/// The distance and the face of every hit of each ray so far.
+pub struct AllHits<'a> {
+    pub surface: &'a Surface,
+    pub rays: Rays<'a>,
+    pub candidates: Vec<Mutex<Vec<(f64, u32)>>>,
+}
+
+impl Payload for AllHits<'_> {
+    const KEEP: Keep = Keep::All(12);
+
+    fn aim(&self, row: usize, part: &Part) -> Aim {
+        aim(self.rays, row, part)
+    }
+
+    fn meet(&self, row: usize, faces: &[u32]) -> f64 {
+        let ray = self.rays.at(row);
+        let hits = faces.iter().filter_map(|&face| self.rays.hit(&ray?, self.surface, face));
+        let mut own = lock(&self.candidates[row]);
+        hits.for_each(|hit| push_hit(&mut own, hit));
+        f64::INFINITY
     }
 }
 

@@ -5,7 +5,8 @@ use std::sync::Arc;
 
 use nearfield::Device;
 use nearfield_core::backend::brute::BruteForce;
-use nearfield_core::backend::{FacingSearch, Found, RayBackend, Search, SurfaceBackend};
+use nearfield_core::backend::rays::{HitRows, Rays};
+use nearfield_core::backend::{FacingSearch, Found, NO_FACE, RayBackend, Search, SurfaceBackend};
 use nearfield_core::cpu::{Cpu, SimdLevel};
 use nearfield_core::geometry::Vec3;
 use nearfield_core::mesh::sign::SignMethod;
@@ -180,6 +181,26 @@ impl Backends {
         self.agreed("rays", |backend| backend.raycast(origins.into(), directions.into()).unwrap())
     }
 
+    /// All the hits, which must start with the first hit from the same distance on.
+    pub fn all_hits(&self, origins: &[Point], directions: &[Point], min_distance: f64) -> HitRows {
+        let rays = Rays { origins: origins.into(), directions: directions.into(), min_distance };
+        let expected = self.reference.all_hits(rays).unwrap();
+        self.on_each(|name, backend| {
+            let what = format!("{}, all hits from {min_distance} on {name}", self.label);
+            let HitRows { offsets, found } = backend.all_hits(rays).unwrap();
+            assert!(offsets == expected.offsets, "{what}");
+            assert_same(&found, &expected.found, &what);
+        });
+        let first_of = |row: &[u64]| match row[0] as usize {
+            _ if row[0] == row[1] => (f64::NAN, NO_FACE),
+            start => (expected.found.distance[start], expected.found.face[start]),
+        };
+        let (distance, face) = expected.offsets.windows(2).map(first_of).unzip();
+        let first = self.agreed("first hits", |backend| backend.first_hits(rays).unwrap());
+        assert_same(&Found { distance, face }, &first, &self.label);
+        expected
+    }
+
     fn agreed(&self, query: &str, run: impl Fn(&dyn RayBackend) -> Found) -> Found {
         let expected = run(&*self.reference);
         self.on_each(|name, backend| {
@@ -207,7 +228,9 @@ impl Backends {
             self.check_facing(points, directions);
         }
         self.winding_number(points);
-        self.raycast(points, directions);
+        // A least distance that one of the rays meets exactly.
+        let first = self.raycast(points, directions).distance;
+        self.all_hits(points, directions, first.into_iter().find(|d| *d > 0.0).unwrap_or(0.0));
     }
 
     /// A wide angle, and a narrow one with a cut-off that one of the points meets exactly.

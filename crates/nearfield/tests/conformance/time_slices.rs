@@ -6,7 +6,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use fastrand::Rng;
 use nearfield::field::{Expression, IntegralMls, Sampler};
 use nearfield::{
-    CloudIndex, Device, DistanceOptions, FacingOptions, IndexOptions, MeshIndex, Sign,
+    CloudIndex, Device, DistanceOptions, FacingOptions, IndexOptions, MeshIndex, RayOptions, Sign,
 };
 use nearfield_core::backend::SumBackend;
 use nearfield_core::cloud::Queries;
@@ -71,6 +71,13 @@ fn mesh_queries_go_on_where_they_stopped() {
     }
     assert_resumed(meshes.each_ref(), |mesh| mesh.contains(&points).unwrap());
     assert_resumed(meshes.each_ref(), |mesh| mesh.raycast(&points, &ways).unwrap());
+
+    // Long rows, whose listing and ranking both stop.
+    let shell = |i: u32| Shape::sphere(2).placed(1.0 + f64::from(i) / 64.0, [0.0; 3]);
+    let onion = (1..200).map(shell).fold(shell(0), Shape::with);
+    assert_resumed(self::meshes(&onion).each_ref(), |mesh| {
+        mesh.raycast_all(&points, &ways, RayOptions::default().min_distance(0.5)).unwrap()
+    });
 }
 
 fn cloud_queries_go_on_where_they_stopped() {

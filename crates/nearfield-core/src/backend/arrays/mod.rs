@@ -166,6 +166,7 @@ pub struct ClosestArrays<'a> {
     pub normal: DeviceSlice<'a, f64>,
     pub feature: DeviceSlice<'a, i8>,
     pub on_boundary: DeviceSlice<'a, bool>,
+    pub gradient: DeviceSlice<'a, f64>,
 }
 
 /// The columns of a ray cast.
@@ -178,6 +179,35 @@ pub struct HitArrays<'a> {
     pub normal: DeviceSlice<'a, f64>,
 }
 
+/// The columns of all the hits of rays, in CSR form.
+#[allow(missing_docs)]
+pub struct AllHitArrays<'a> {
+    pub offsets: DeviceSlice<'a, i64>,
+    pub distance: DeviceSlice<'a, f64>,
+    pub point: DeviceSlice<'a, f64>,
+    pub face: DeviceSlice<'a, i64>,
+    pub barycentric: DeviceSlice<'a, f64>,
+    pub normal: DeviceSlice<'a, f64>,
+}
+
+/// As [`super::rays::Rays`], on a GPU.
+#[derive(Clone, Copy)]
+#[allow(missing_docs)]
+pub struct DeviceRays<'a> {
+    pub origins: DevicePoints<'a>,
+    pub directions: DevicePoints<'a>,
+    pub min_distance: f64,
+}
+
+/// All the hits of some rays, which wait on the GPU until the owner has allocated the result.
+pub trait CountedHits: Send + Sync {
+    /// The hits of all the rays.
+    fn entries(&self) -> usize;
+
+    /// Writes the result.
+    fn fill(&self, out: AllHitArrays) -> Done;
+}
+
 type Done = DeviceResult<()>;
 
 /// The queries of [`super::SurfaceBackend`] and [`super::RayBackend`] on device arrays.
@@ -187,8 +217,8 @@ pub trait MeshArrayBackend {
     fn closest(&self, points: DevicePoints, search: Search, out: ClosestArrays) -> Done;
     fn winding_number(&self, points: DevicePoints, tolerance: f64, out: DeviceSlice<f64>) -> Done;
     fn contains(&self, points: DevicePoints, out: DeviceSlice<bool>) -> Done;
-    /// Both lists have the same length.
-    fn raycast(&self, origins: DevicePoints, directions: DevicePoints, out: HitArrays) -> Done;
+    fn first_hits(&self, rays: DeviceRays, out: HitArrays) -> Done;
+    fn all_hits(&self, rays: DeviceRays) -> DeviceResult<Box<dyn CountedHits + '_>>;
     /// # Safety
     /// The batch's arrays must be on the stream's GPU until its work is done.
     unsafe fn distances(&self, stream: DeviceStream, batch: &DistanceBatch, search: Search)

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use fearless_simd::Fallback;
 
 use super::each_row;
+use crate::backend::rays::{HitCollector, HitList, HitRows, Rays};
 use crate::backend::{
     DeviceResult, FacingSearch, Found, NO_FACE, RayBackend, Search, SurfaceBackend, is_inside,
 };
@@ -44,10 +45,9 @@ impl BruteForce {
         })
     }
 
-    fn first_hit(&self, ray: Ray) -> Option<(f64, u32)> {
-        let faces = self.surface.triangles.iter().zip(0..);
-        let hits = faces.filter_map(|(face, id)| Some((ray.hit(&face.corners)?.0, id)));
-        hits.min_by(|a, b| a.0.total_cmp(&b.0))
+    fn hits(&self, rays: Rays<'_>, ray: Ray) -> impl Iterator<Item = (f64, u32)> {
+        let faces = 0..self.surface.triangles.len() as u32;
+        faces.filter_map(move |face| rays.hit(&ray, &self.surface, face))
     }
 
     fn each(
@@ -106,7 +106,20 @@ impl RayBackend for BruteForce {
         Ok(numbers.into_iter().map(is_inside).collect())
     }
 
-    fn raycast(&self, origins: Points<'_>, directions: Points<'_>) -> DeviceResult<Found> {
-        self.each(origins, |i, origin| self.first_hit(Ray::new(origin, directions.at(i))?))
+    fn first_hits(&self, rays: Rays<'_>) -> DeviceResult<Found> {
+        self.each(rays.origins, |row, _| {
+            self.hits(rays, rays.at(row)?).min_by(|a, b| a.0.total_cmp(&b.0))
+        })
+    }
+
+    fn all_hits(&self, rays: Rays<'_>) -> DeviceResult<HitRows> {
+        let collector = HitCollector::default();
+        each_row::<_, ()>(self.threads, rays.origins.len(), |row| {
+            let Some(ray) = rays.at(row) else { return };
+            let mut list = HitList::default();
+            list.push_row(&self.surface, (row, &ray), &mut Vec::from_iter(self.hits(rays, ray)));
+            collector.add(list);
+        })?;
+        Ok(self.threads.run(|| collector.into_rows(rays.origins.len()))??)
     }
 }

@@ -1,9 +1,11 @@
 //! Mesh queries for device arrays, which check their arguments as those for host arrays do.
 
-use super::{MeshIndex, ray_count, winding_tolerance};
+use super::rays::{RayOptions, ray_count};
+use super::{MeshIndex, winding_tolerance};
 use crate::base::Error;
 use crate::device::arrays::{
-    ArrayError, ClosestArrays, DeviceMeshes, DevicePoints, DeviceSlice, HitArrays,
+    ArrayError, ClosestArrays, CountedHits, DeviceMeshes, DevicePoints, DeviceRays, DeviceSlice,
+    HitArrays,
 };
 use crate::device::{IndexOptions, PlacedMesh};
 use crate::index::DistanceOptions;
@@ -71,12 +73,26 @@ impl MeshIndex {
 
     pub fn raycast_on_gpu(
         &self,
-        origins: DevicePoints,
-        directions: DevicePoints,
+        rays: [DevicePoints; 2],
+        options: RayOptions,
         out: HitArrays,
     ) -> Result<(), ArrayError> {
-        let count = ray_count(origins.rows(), directions.rows())?;
-        let mesh = self.placed.on_gpu(origins.gpu())?.arrays()?;
-        Ok(mesh.raycast(origins.repeat(count), directions.repeat(count), out)?)
+        let rays = device_rays(rays, options)?;
+        Ok(self.placed.on_gpu(rays.origins.gpu())?.arrays()?.first_hits(rays, out)?)
     }
+
+    pub fn raycast_all_on_gpu(
+        &self,
+        rays: [DevicePoints; 2],
+        options: RayOptions,
+    ) -> Result<Box<dyn CountedHits + '_>, ArrayError> {
+        let rays = device_rays(rays, options)?;
+        Ok(self.placed.on_gpu(rays.origins.gpu())?.arrays()?.all_hits(rays)?)
+    }
+}
+
+fn device_rays(rays: [DevicePoints<'_>; 2], options: RayOptions) -> Result<DeviceRays<'_>, Error> {
+    let count = ray_count(rays[0].rows(), rays[1].rows())?;
+    let [origins, directions] = rays.map(|all| all.repeat(count));
+    Ok(DeviceRays { origins, directions, min_distance: options.checked_min_distance()? })
 }

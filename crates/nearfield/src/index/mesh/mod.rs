@@ -2,6 +2,7 @@
 
 pub mod clearance;
 mod gpu_arrays;
+mod gradient;
 mod insert;
 pub mod parts;
 pub mod rays;
@@ -25,6 +26,8 @@ use crate::device::{Device, IndexOptions, PlacedMesh};
 
 /// How many rays cost the CPU as much as one distance query. It scales the cost model's input.
 const RAYS_PER_DISTANCE: usize = 2;
+/// The bytes of a row of [`Closest`], with those that lead to it.
+const CLOSEST_BYTES: usize = 118;
 
 /// A BVH over a triangle mesh, built once for any number of queries from any number of threads.
 ///
@@ -139,15 +142,18 @@ impl MeshIndex {
     }
 
     /// The signed distance from each point, and its closest point with face, normal and feature.
+    /// It also gives the distance's gradient.
     pub fn closest<'a>(
         &self,
         points: impl Into<Points<'a>>,
         options: DistanceOptions,
     ) -> Result<Closest, Error> {
-        let points = admitted(points.into(), 94)?;
+        let points = admitted(points.into(), CLOSEST_BYTES)?;
         let found = self.nearest(points, options, true)?;
         let surface = self.try_surface()?;
-        Ok(self.options().pool().run(|| Closest::new(surface, points, found))?)
+        let mut closest = self.options().pool().run(|| Closest::new(surface, points, found))?;
+        self.turn_gradients(points, options.sign, &mut closest)?;
+        Ok(closest)
     }
 
     /// As [`MeshIndex::closest`], but only among the faces whose fronts agree with each point's
@@ -171,12 +177,14 @@ impl MeshIndex {
         normals: impl Into<Points<'a>>,
         options: FacingOptions,
     ) -> Result<Closest, Error> {
-        let (points, normals) = (admitted(points.into(), 94)?, normals.into());
+        let (points, normals) = (admitted(points.into(), CLOSEST_BYTES)?, normals.into());
         let [rows, given] = [points.len(), normals.len()];
         ensure!(rows == given, "points and normals must be as many, not {rows} and {given}");
         let found = self.nearest_facing(points, normals, options)?;
         let surface = self.try_surface()?;
-        Ok(self.options().pool().run(|| Closest::new(surface, points, found))?)
+        let mut closest = self.options().pool().run(|| Closest::new(surface, points, found))?;
+        gradient::turn_to_normals(surface, normals, &mut closest);
+        Ok(closest)
     }
 
     /// The generalized winding number at each point: 1 inside a closed mesh and 0 outside, and a
@@ -202,23 +210,6 @@ impl MeshIndex {
     pub fn contains<'a>(&self, points: impl Into<Points<'a>>) -> Result<Vec<bool>, Error> {
         let points = admitted(points.into(), 9)?;
         Ok(self.placed.rays(points.len() / RAYS_PER_DISTANCE, |rays| rays.contains(points))?)
-    }
-
-    /// The first hit of each ray, on either side of a face. No ray slips between two faces.
-    ///
-    /// Directions may have any length. A single origin or direction serves all the rays.
-    pub fn raycast<'a>(
-        &self,
-        origins: impl Into<Points<'a>>,
-        directions: impl Into<Points<'a>>,
-    ) -> Result<RayHits, Error> {
-        let rays = [origins.into(), directions.into()];
-        let count = ray_count(rays[0].len(), rays[1].len())?;
-        let [origins, directions] =
-            rays.map(|all| if all.len() == 1 { all.repeat(count) } else { all });
-        let found = self.first_hits(admitted(origins, 92)?, directions)?;
-        let surface = self.try_surface()?;
-        Ok(self.options().pool().run(|| RayHits::new(surface, origins, directions, found))?)
     }
 
     /// What kind of mesh this is. The first call works that out, and searches the mesh for faces
@@ -296,15 +287,6 @@ impl MeshIndex {
         3e-6 * bounds.min.max_abs().max(bounds.max.max_abs()).clamp(diagonal, 30.0 * diagonal)
     }
 
-    pub(crate) fn first_hits(
-        &self,
-        origins: Points<'_>,
-        directions: Points<'_>,
-    ) -> Result<Found, Error> {
-        let queries = origins.len() / RAYS_PER_DISTANCE;
-        Ok(self.placed.rays(queries, |rays| rays.raycast(origins, directions))?)
-    }
-
     /// For calls that return no error, as [`MeshIndex::prepared`] is.
     pub(crate) fn surface(&self) -> &Arc<Surface> {
         or_shortage(self.try_surface())
@@ -351,16 +333,6 @@ fn or_shortage<T>(outcome: DeviceResult<T>) -> T {
 /// Zero stands for the exact sum.
 fn winding_tolerance(tolerance: Option<f64>) -> Result<f64, Error> {
     check_not_negative("tolerance", tolerance).map(|()| tolerance.unwrap_or(0.0))
-}
-
-fn ray_count(origins: usize, directions: usize) -> Result<usize, Error> {
-    match (origins, directions) {
-        (1, count) | (count, 1) => Ok(count),
-        _ if origins == directions => Ok(origins),
-        _ => Err(Error::Argument(format!(
-            "origins and directions must be as many, or one of them single, not {origins} and {directions}"
-        ))),
-    }
 }
 
 fn admitted(points: Points<'_>, bytes_per_row: usize) -> Result<Points<'_>, Error> {

@@ -1,11 +1,13 @@
 //! The full results of a query, worked out from the face that a back end found.
 
 use nearfield_core::backend::Found;
+use nearfield_core::backend::rays::Rays;
 use nearfield_core::geometry::{FACE, FIRST_EDGE, Ray, Triangle, Vec3};
 use nearfield_core::mesh::surface::Surface;
 use nearfield_core::runtime::memory::{large_vec, prefetch};
 use nearfield_core::runtime::parallel::*;
 
+use super::gradient::gradient;
 use crate::base::Points;
 
 type Row = [f64; 3];
@@ -48,6 +50,9 @@ pub struct Closest {
     pub feature: Vec<Feature>,
     /// Whether it lies on an edge that has only one face.
     pub on_boundary: Vec<bool>,
+    /// The distance's gradient: the unit vector along which it grows. On the surface that is the
+    /// normal on the positive side.
+    pub gradient: Vec<[f64; 3]>,
 }
 
 /// The first hits of rays: one row a ray, with NaN and -1 for a miss.
@@ -87,7 +92,7 @@ impl Closest {
         let normals = surface.normals();
         let row = |(row, &id): (usize, &u32)| {
             let Some(face) = face_of(surface, &found, row) else {
-                return (MISS, (Feature::None, false));
+                return (MISS, ((Feature::None, false), [f64::NAN; 3]));
             };
             let feature = face.closest(points.at(row)).feature;
             let (point, weights) = face.closest_point(points.at(row), feature);
@@ -96,15 +101,26 @@ impl Closest {
                 FIRST_EDGE.. => Feature::Edge,
                 _ => Feature::Vertex,
             };
-            let normal = normals.of_feature(&surface.triangles, id, feature).to_array();
+            let normal = normals.of_feature(&surface.triangles, id, feature);
+            let gradient = gradient((face, feature), points.at(row), found.distance[row], normal);
             let on_boundary = normals.is_on_boundary(id, feature);
-            (((point.to_array(), i64::from(id)), (weights, normal)), (kind, on_boundary))
+            let hit = ((point.to_array(), i64::from(id)), (weights, normal.to_array()));
+            (hit, ((kind, on_boundary), gradient.to_array()))
         };
         let len = found.face.len();
-        let mut columns = (hit_columns(len), (large_vec(len), large_vec(len)));
+        let mut columns = (hit_columns(len), ((large_vec(len), large_vec(len)), large_vec(len)));
         columns.par_extend(found.face.par_iter().enumerate().with_min_len(MIN_TASK_ROWS).map(row));
-        let (((point, face), (barycentric, normal)), (feature, on_boundary)) = columns;
-        Self { distance: found.distance, point, face, barycentric, normal, feature, on_boundary }
+        let (((point, face), (barycentric, normal)), ((feature, on_boundary), gradient)) = columns;
+        Self {
+            distance: found.distance,
+            point,
+            face,
+            barycentric,
+            normal,
+            feature,
+            on_boundary,
+            gradient,
+        }
     }
 }
 
@@ -124,17 +140,19 @@ fn hit_weights([a, b, c]: [Vec3; 3], origin: Vec3, direction: Vec3) -> Option<[f
 }
 
 impl RayHits {
+    /// `ray_of` gives the ray of each row of what was `found`.
     pub(super) fn new(
         surface: &Surface,
-        origins: Points<'_>,
-        directions: Points<'_>,
+        rays: Rays<'_>,
+        ray_of: impl Fn(usize) -> usize + Sync,
         found: Found,
     ) -> Self {
         let normals = surface.normals();
         let hit = |row: usize, id: u32| {
             let face = face_of(surface, &found, row)?;
             let [a, b, c] = face.corners;
-            let weights = hit_weights([a, b, c], origins.at(row), directions.at(row))?;
+            let ray = ray_of(row);
+            let weights = hit_weights([a, b, c], rays.origins.at(ray), rays.directions.at(ray))?;
             let point = a + ((b - a) * weights[1] + (c - a) * weights[2]);
             let normal = normals.of_face(&surface.triangles, id);
             Some(((point.to_array(), i64::from(id)), (weights, normal.to_array())))
