@@ -148,7 +148,7 @@ class MeshIndex(Index):
     def closest(
         self, points: PointsLike, sign: Sign = "auto", max_distance: float | None = None
     ) -> Closest:
-        """As :meth:`distance`, with its gradient, and each closest point with its face and normal."""
+        """As :meth:`distance`, with its gradient, and each closest point's face and normal."""
         return Closest(**self._measure(self._index.closest, points, sign, max_distance))
 
     @uncompiled
@@ -218,6 +218,13 @@ class MeshIndex(Index):
 
     @uncompiled
     def clearance(self, other: "MeshIndex", transform: ArrayLike | None = None) -> Clearance:
+        """The least distance to another mesh, with the nearest point and face of each.
+
+        They intersect, at distance zero, if their surfaces cross or touch, or a shell of one lies
+        within a solid of the other. ``transform`` is a rigid (4, 4) matrix that moves ``other``. A
+        stack (n, 4, 4) checks a path with no rebuild, and gives a row for each pose. This index's
+        device answers, and the result is on the host.
+        """
         return clearance_between(self, other, transform)
 
     def sign_rule(self, sign: Sign = "auto") -> str:
