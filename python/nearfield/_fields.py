@@ -73,4 +73,4 @@ def document_fields(namespace: Mapping[str, Any]) -> None:
     for kind in (namespace[name] for name in namespace["__all__"]):
         is_new = isinstance(kind, type) and not isinstance(vars(kind).get("__doc__"), _Docstring)
         if is_new and any(not name.startswith("_") for name in _field_names(kind)):
-            kind.__doc__ = _Docstring(kind)  # type: ignore[assignment]
+            kind.__doc__ = _Docstring(kind)
