@@ -155,7 +155,7 @@ class MeshIndex(Index):
     def closest_facing(
         self,
         points: PointsLike,
-        normals: ArrayLike,
+        normals: PointsLike,
         max_angle: float = 60.0,
         max_distance: float | None = None,
     ) -> Closest:
@@ -195,7 +195,7 @@ class MeshIndex(Index):
 
     @compiles
     def raycast(
-        self, origins: PointsLike, directions: ArrayLike, min_distance: float = 0.0
+        self, origins: PointsLike, directions: PointsLike, min_distance: float = 0.0
     ) -> RayHits:
         """The first hit of each ray, on either side of a face. No ray slips between two faces.
 
@@ -207,7 +207,7 @@ class MeshIndex(Index):
 
     @uncompiled
     def raycast_all(
-        self, origins: PointsLike, directions: ArrayLike, min_distance: float = 0.0
+        self, origins: PointsLike, directions: PointsLike, min_distance: float = 0.0
     ) -> AllHits:
         """As :meth:`raycast`, but every hit of each ray, starting with that first one.
 

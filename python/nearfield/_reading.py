@@ -3,7 +3,7 @@
 import operator
 import warnings
 from collections.abc import Iterator, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
 
@@ -13,6 +13,16 @@ from ._parts import Choice, Division, Patterns
 from ._tiles import Paths, complete, one_path, skipping_failed
 
 Columns = Sequence[str | int]
+
+if TYPE_CHECKING:
+
+    class CloudOrMesh(Cloud, Mesh):
+        """Only the file says which it is. A union would have every caller prove that."""
+
+        def in_unit(self, unit: str) -> "CloudOrMesh": ...
+
+else:
+    CloudOrMesh = Cloud | Mesh
 
 
 def read(
@@ -26,7 +36,7 @@ def read(
     parts: Patterns = None,
     skip_parts: Patterns = None,
     tessellation: float | str | None = None,
-) -> Cloud | Mesh:
+) -> CloudOrMesh:
     """Read a whole file: a :class:`Mesh` if it has faces, and otherwise a :class:`Cloud`.
 
     The content decides the format: LAS, LAZ, COPC, E57, PLY, PCD, PTS, PTX, NPY, NPZ, delimited
@@ -55,9 +65,10 @@ def read(
         warnings.warn(message, FileWarning, stacklevel=2)
     cloud = _cloud(found)
     if "faces" not in found:
-        return complete(cloud, failed)
+        return cast("CloudOrMesh", complete(cloud, failed))
     named = Division(*found["division"]).fields()
-    return Mesh(cloud.points, found["faces"], cloud.attributes, cloud.crs, cloud.metadata, **named)
+    mesh = Mesh(cloud.points, found["faces"], cloud.attributes, cloud.crs, cloud.metadata, **named)
+    return cast("CloudOrMesh", mesh)
 
 
 def read_chunks(
