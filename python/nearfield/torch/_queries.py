@@ -26,7 +26,9 @@ def _columns(index: Any, name: str, values: dict[str, list[Any]], form: str) -> 
     found = getattr(index, name)(*args, **keywords)
     if name not in _RESULTS:
         return [found]
-    return [getattr(found, field.name) for field in dataclasses.fields(found)]
+    # A field that may be None comes last.
+    columns = (getattr(found, field.name) for field in dataclasses.fields(found))
+    return [column for column in columns if column is not None]
 
 
 def query(
