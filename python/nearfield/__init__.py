@@ -29,6 +29,7 @@ from ._inspection._volume import Volume, volume
 from ._mesh import MeshIndex, MeshWarning
 from ._nearfield import __version__
 from ._parts import Part
+from ._periodic import Pairs
 from ._picture import Picture, render
 from ._reading import read, read_chunks
 from ._results import Closest, Feature, MeshDescription, Nearest, RayHits, Within
@@ -61,6 +62,7 @@ __all__ = [
     "MeshWarning",
     "Metadata",
     "Nearest",
+    "Pairs",
     "Part",
     "PartSummary",
     "Picture",

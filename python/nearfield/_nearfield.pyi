@@ -19,18 +19,22 @@ _Corners = list[list[float]]
 _Layout = tuple[list[float], list[float], list[int]]
 # The arrays of points on the host, or the exchange that holds them on a GPU.
 _Given = list[NDArray[Any]] | Exchange
+_Radius = float | NDArray[np.float64]
 _On = tuple[str, int | None]
 
 @final
 class CloudIndex:
-    def __new__(cls, given: _Given, device: str, threads: int | None) -> CloudIndex: ...
+    def __new__(
+        cls, given: _Given, device: str, threads: int | None, cell: Any = None
+    ) -> CloudIndex: ...
     def points(self, given: _Given) -> Any: ...
     def nearest(
-        self, given: _Given, k: int, radius: float | None, exclude_self: bool
+        self, given: _Given, k: int, radius: _Radius | None, exclude_self: bool
     ) -> dict[str, Any]: ...
-    def within(self, given: _Given, radius: float, exclude_self: bool) -> dict[str, Any]: ...
+    def within(self, given: _Given, radius: _Radius, exclude_self: bool) -> dict[str, Any]: ...
+    def pairs(self, given: _Given, radius: float, full: bool) -> dict[str, Any]: ...
     def count_within(
-        self, given: _Given, radius: float, exclude_self: bool
+        self, given: _Given, radius: _Radius, exclude_self: bool
     ) -> NDArray[np.int64]: ...
     def normals(
         self,

@@ -7,6 +7,9 @@ cloud or a mesh that declares something, ``declaration`` has its coordinate syst
 scanners, and ``scans`` each point's scanner. A mesh's parts and tessellation, if it has any, are in
 ``division``. What bears on no answer is not kept: the places of unused vertices, and in which way a
 point is not finite.
+
+Format 2 is for a cloud with a cell or with fewer than three coordinates, which format 1 would lose.
+It adds ``space``: the number of coordinates, and None or the cell's rows and periodic axes.
 """
 
 import pickle
@@ -23,6 +26,7 @@ from ._frameworks import ADAPTERS, Adapter
 from ._geometry import Cloud, Mesh
 
 FORMAT = 1
+SPACE_FORMAT = 2
 
 _Self = TypeVar("_Self")
 _BY_HANDLE: "WeakValueDictionary[int, Index]" = WeakValueDictionary()
@@ -88,12 +92,14 @@ class Index:
         }
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        if state["format"] != FORMAT:
+        if state["format"] not in (FORMAT, SPACE_FORMAT):
             raise pickle.UnpicklingError(
                 f"the index was pickled in format {state['format']}, and this release of nearfield "
-                f"reads format {FORMAT}; upgrade it with `pip install --upgrade nearfield`"
+                f"reads those up to {SPACE_FORMAT}; upgrade it with "
+                "`pip install --upgrade nearfield`"
             )
-        settings = {key: state[key] for key in ("device", "threads", "division") if key in state}
+        keys = "device", "threads", "division", "space"
+        settings = {key: state[key] for key in keys if key in state}
         self._build(**state["arrays"], **settings)
         self._declaration = Declaration(*state.get("declaration", ()))
         self._scans = state.get("scans")

@@ -1,6 +1,7 @@
 // Normals by PCA, and distances to local planes: the twin of the `nearfield` crate's index/cloud/planes.rs.
 
 #include "cloud/bvh.cuh"
+#include "cloud/cell.cuh"
 #include "resumable.cuh"
 
 #define EPSILON_F64 0x1p-52
@@ -11,16 +12,19 @@ struct Neighbors {
     Coroutine& self;
     const Vec3* cloud;
     const long long* indices;
+    // Null with no cell.
+    const Shift* shifts;
+    const Cell& cell;
     u64 count;
     // The words that the last launch saved.
     u32 saved;
 
-    __device__ Neighbors(Coroutine& self, const Vec3* points, const long long* row, u64 k)
-        : self(self), cloud(points), indices(row), count(found_in(row, k)), saved(self.len) {
+    __device__ Neighbors(Coroutine& self, const Vec3* points, const long long* row, const Shift* shifts, const Cell& cell, u64 k)
+        : self(self), cloud(points), indices(row), shifts(shifts), cell(cell), count(found_in(row, k)), saved(self.len) {
         self.len = 0;
     }
 
-    __device__ Vec3 operator[](u64 at) const { return cloud[indices[at]]; }
+    __device__ Vec3 operator[](u64 at) const { return shifts ? cloud[indices[at]] + cell.translation(shifts[at]) : cloud[indices[at]]; }
 
     // Has `add` put each point into `sums`. Every pass over a long row saves its sums, finished or not, so
     // a resumed thread just makes the same passes again. A suspended one gets no more points.
@@ -143,9 +147,13 @@ struct Rows {
     const Vec3 *cloud, *queries;
     const double* distances;
     const long long* indices;
+    const Shift* shifts;
+    Cell cell;
     u64 k, count;
 
-    __device__ Neighbors of(Coroutine& self, u32 row) const { return Neighbors(self, cloud, indices + row * k, k); }
+    __device__ Neighbors of(Coroutine& self, u32 row) const {
+        return Neighbors(self, cloud, indices + row * k, shifts ? shifts + row * k : nullptr, cell, k);
+    }
 };
 
 // `towards` is a viewpoint, or else an axis whose largest component has the size 1. Any `sides` go before it.

@@ -13,7 +13,7 @@ use nearfield_core::bvh::mesh::refit::MAX_DECAY;
 use nearfield_core::bvh::mesh::{MAX_LEVELS, NO_LINK, WIDTH};
 use nearfield_core::bvh::order::hilbert::{ENTRIES, TURNS};
 use nearfield_core::bvh::order::{Grid, MAX_CELL_POINTS};
-use nearfield_core::cloud::cell::{CELL_ROUNDING, UNDERFLOW_LENGTH};
+use nearfield_core::cloud::cell::{CELL_ROUNDING, NEAREST_STEPS, UNDERFLOW_LENGTH};
 use nearfield_core::cloud::probe::{BALL_SUMS, CYLINDER_SUMS, MIN_SLOPE, PROBE_MARGIN, ROUNDER};
 use nearfield_core::cloud::{NO_POINT, margin};
 use nearfield_core::field::expression::{MAX_DEPTH, Op, SNAP_REACH};
@@ -145,7 +145,7 @@ pub fn kernel_constants() -> Vec<String> {
         &defined!("{:e}": ROUNDER, PROBE_MARGIN, MIN_SLOPE),
         &defined!("{:e}": LARGEST_TILT, LARGEST_FLOAT32_BLUR),
         &defined!("{}u": SCAN_TILE, NEIGHBOR, CLOCKS, SAVED_WORDS),
-        &defined!("{}": LOCAL_SIZE_BITS, SPREAD_UNIT),
+        &defined!("{}": LOCAL_SIZE_BITS, SPREAD_UNIT, NEAREST_STEPS),
         &defined!("{}u": SAMPLES, TILE_FACES, CHUNK_FACES, SPLIT_BINS, SUMMED_FACES),
         &defined!("{}u": MAX_CONTACT_LEAVES, MAX_KEPT_DUPLICATES, CLOSURE_SAMPLES, BRUTE_BLOCK, BRUTE_QUERIES),
         &defined!("{}u": ALL_FEATURES, BACK_NEGATIVE, GRAZING_REACH, UNLIMITED_REACH),

@@ -90,7 +90,7 @@ macro_rules! scalars {
         $(impl Scalar for $type { const DTYPE: &str = $name; })+
     };
 }
-scalars!(f64 = "float64", i64 = "int64", i8 = "int8", bool = "bool");
+scalars!(f64 = "float64", i64 = "int64", i32 = "int32", i8 = "int8", bool = "bool");
 
 /// The name, shape and type of a result's array.
 pub type Column<'a> = (&'static str, &'a [usize], &'static str);
@@ -100,12 +100,13 @@ pub fn dtype<'a, Arrays, T: Scalar + 'a>(_: fn(Arrays) -> DeviceSlice<'a, T>) ->
     T::DTYPE
 }
 
-/// Gives the [`Call`] and the struct of its result's arrays, whose fields get these shapes.
+/// Gives the [`Call`] and the struct of its result's arrays, whose fields get these shapes. Any
+/// optional [`Column`] after it is allocated too.
 macro_rules! allocate {
-    ($exchange:expr, $arrays:ident { $($field:ident: $shape:expr),+ $(,)? }) => {{
-        let call = $exchange.start(&[
-            $((stringify!($field), &$shape, $crate::gpu::dtype(|all: $arrays| all.$field))),+
-        ])?;
+    ($exchange:expr, $arrays:ident { $($field:ident: $shape:expr),+ $(,)? } $(, $optional:expr)?) => {{
+        let call = $exchange.start(&[&[
+            $((stringify!($field), &$shape[..], $crate::gpu::dtype(|all: $arrays| all.$field))),+
+        ][..] $(, $optional.as_slice())?].concat())?;
         // SAFETY: each column is taken once, with the type that it was allocated for.
         let arrays = unsafe { $arrays { $($field: call.column(stringify!($field))),+ } };
         (call, arrays)

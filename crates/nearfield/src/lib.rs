@@ -90,9 +90,9 @@ pub use index::mesh::rays::*;
 #[doc(hidden)]
 pub use index::spatial;
 pub use index::{
-    Closest, CloudDistanceOptions, CloudIndex, DistanceOptions, FacingOptions, Feature,
+    Cell, Closest, CloudDistanceOptions, CloudIndex, DistanceOptions, FacingOptions, Feature,
     InsertOptions, Insertion, MeshDescription, MeshIndex, Nearest, NormalOptions, Orientation,
-    PartDescription, Queries, RayHits, Sign, Within, insert_points,
+    Pairs, PartDescription, Queries, Radius, RayHits, Sign, Within, insert_points,
 };
 #[doc(hidden)]
 pub use nearfield_core::geometry::LARGEST_COORDINATE;

@@ -1,8 +1,9 @@
 //! What a back end offers for a cloud.
 
-use super::DeviceResult;
+use super::{DeviceError, DeviceResult};
+use crate::cloud::pairs::Pairs;
 use crate::cloud::probe::{BALL_SUMS, CYLINDER_SUMS, Probe};
-use crate::cloud::{Queries, Table};
+use crate::cloud::{Queries, Radius, Table};
 use crate::geometry::{Points, Vec3};
 
 /// Sums over each query's neighbours in a cloud. A query that is not finite gets zeros.
@@ -28,6 +29,12 @@ pub trait NeighborBackend: SumBackend {
     /// The number of points within `radius` of each query.
     fn count(&self, queries: Queries<'_>, radius: f64) -> DeviceResult<Vec<u64>>;
 
+    /// The same with a radius for each query.
+    fn count_each(&self, _: Queries<'_>, _: Radius<'_>) -> DeviceResult<Vec<u64>> {
+        let cause = "a radius for each query is not offered on this device; use auto, cpu or cuda";
+        Err(DeviceError::unsupported(cause))
+    }
+
     /// Fills each query's row with its nearest points within `radius`, by distance and then index.
     fn fill(&self, queries: Queries<'_>, radius: f64, table: &mut Table<'_>) -> DeviceResult<()>;
 
@@ -39,4 +46,25 @@ pub trait NeighborBackend: SumBackend {
 
     /// The bytes that this holds, on the host or on its device.
     fn memory_bytes(&self) -> usize;
+}
+
+/// Searches among the images of a cloud in a periodic cell, and finds the pairs of any cloud.
+///
+/// Every finite coordinate and radius is within the cell's limit.
+pub trait ImageBackend: Send + Sync {
+    /// The number of images within the radius of each query. With a cell, that is finite.
+    fn count_images(&self, queries: Queries<'_>, radius: Radius<'_>) -> DeviceResult<Vec<u64>>;
+
+    /// Fills each query's row with its nearest images within `radius`, by distance, then index and
+    /// then shift. A query that leaves itself out still finds its own images.
+    fn fill_images(
+        &self,
+        queries: Queries<'_>,
+        radius: f64,
+        table: &mut Table<'_>,
+    ) -> DeviceResult<()>;
+
+    /// Each pair within `radius`, both ways if `is_full`. Otherwise the second point has the higher
+    /// index, or is an image of the first whose shift is lexicographically above zero.
+    fn pairs(&self, radius: f64, is_full: bool) -> DeviceResult<Pairs>;
 }

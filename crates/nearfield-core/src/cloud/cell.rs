@@ -6,6 +6,7 @@
 
 use bytemuck::{Pod, Zeroable};
 
+use crate::backend::DeviceError;
 use crate::geometry::{Bounds, SHORTEST_LENGTH, Vec3};
 
 /// Whole numbers of the lattice vectors.
@@ -19,6 +20,9 @@ const MAX_WIDTHS: f64 = (1 << 27) as f64;
 pub const CELL_ROUNDING: f64 = 64.0 * f64::EPSILON;
 /// Shorter distances have squares that underflow.
 pub const UNDERFLOW_LENGTH: f64 = 1e-150;
+
+/// In a reduced basis, the nearest image is at most so many steps from the rounded fractions.
+pub const NEAREST_STEPS: i32 = 3;
 
 /// A lattice of up to three vectors.
 #[derive(Clone, Copy, Debug, PartialEq, Pod, Zeroable)]
@@ -97,12 +101,28 @@ impl Cell {
             let length = |shift: &Shift| self.translation(*shift).length();
             let trials = [[a, 0], [0, b], [u, v], [u, -v], [-u, v], [-u, -v]].map(less);
             let best = trials.into_iter().min_by(|a, b| length(a).total_cmp(&length(b)));
-            if let Some(best) = best.filter(|best| length(best) < 0.9 * own.length()) {
+            let is_gain = |best: &Shift| {
+                let taken = self.translation(shift_less(self.steps[axis], *best));
+                own.dot(taken) > 0.6 * taken.length_sq()
+            };
+            if let Some(best) = best.filter(is_gain) {
                 self.steps[axis] = best;
                 has_changed = true;
             }
         }
         has_changed
+    }
+
+    /// Refuses a coordinate that is too large for the cell.
+    pub fn check_magnitude(&self, magnitude: f64) -> Result<(), DeviceError> {
+        if magnitude <= self.limit {
+            return Ok(());
+        }
+        Err(DeviceError::unsupported(format!(
+            "a coordinate of {magnitude:e} is too large for the cell, whose shifts reach only to {:.1e}; \
+             wrap it, or make it NaN if it stands for no point",
+            self.limit
+        )))
     }
 
     /// Whether steps are shifts.
@@ -178,13 +198,17 @@ impl Cell {
     #[inline(always)]
     pub fn nearest_image_sq(&self, from: Vec3, to: Vec3) -> f64 {
         let back = self.fractions(from - to);
-        let rounded = self.shift([back.x, back.y, back.z].map(|steps| steps.round() as i32));
-        let offset = to - from + self.translation(rounded);
+        let rounded = [back.x, back.y, back.z].map(|steps| steps.round() as i32);
+        let offset = to - from + self.translation(self.shift(rounded));
         let (left, mut least) = (self.fractions(offset).to_array(), offset.length_sq());
         let along = |axis: usize| self.translation(self.steps[axis]) * left[axis];
         let reach = self.reach_aside((along(0) + along(1) + along(2)).length(), least.sqrt());
         let margin = self.margin(from.max_abs() + to.max_abs(), reach);
-        self.steps_into(Bounds { min: back, max: back }, reach + margin).for_each(
+        let StepBox { low, high } =
+            self.steps_into(Bounds { min: back, max: back }, reach + margin);
+        let low = [0, 1, 2].map(|n| low[n].max(rounded[n] - NEAREST_STEPS));
+        let high = [0, 1, 2].map(|n| high[n].min(rounded[n] + NEAREST_STEPS));
+        StepBox { low, high }.for_each(
             #[inline(always)]
             |steps| least = least.min(self.distance_sq(from, to, self.shift(steps))),
         );
@@ -282,6 +306,22 @@ mod tests {
         let sheared = cell(rows, [true; 3]).unwrap();
         assert_eq!(sheared.lengths, [1.0; 3]);
         assert_eq!(sheared.nearest_image_sq(Vec3::ZERO, Vec3::new(5.25, -3.5, 8.0)), 0.3125);
+    }
+
+    #[test]
+    fn the_nearest_image_is_found_in_skewed_long_and_thin_cells() {
+        let mut rng = fastrand::Rng::with_seed(1);
+        let mut any =
+            |size: f64| Vec3::new(rng.f64() - 0.5, rng.f64() - 0.5, rng.f64() - 0.5) * size;
+        for round in 0..600 {
+            let sizes = [[1.0; 3], [1.0, 1.0, 12.0], [12.0, 1.0, 12.0]][round % 3];
+            let cell = Cell::new(sizes.map(&mut any), [true, round % 5 > 0, true]).unwrap();
+            let (from, to) = (any(30.0), any(30.0));
+            let found = cell.nearest_image_sq(from, to);
+            let back = cell.fractions(from - to);
+            cell.steps_into(Bounds { min: back, max: back }, found.sqrt())
+                .for_each(|steps| assert!(cell.distance_sq(from, to, cell.shift(steps)) >= found));
+        }
     }
 
     #[test]

@@ -3,7 +3,9 @@
 pub mod cell;
 pub mod links;
 pub mod margin;
+pub mod pairs;
 pub mod probe;
+pub mod tiling;
 pub mod torus;
 
 use std::marker::PhantomData;
@@ -11,6 +13,7 @@ use std::ops::Range;
 
 use crate::geometry::{Points, Vec3};
 use crate::runtime::memory::prefetch_line;
+use cell::Shift;
 
 /// The most points of a cloud, so that an index fits in 32 bits with room to spare.
 pub const MAX_POINTS: usize = (1 << 32) - (1 << 16);
@@ -39,6 +42,53 @@ impl Queries<'_> {
     /// Whether row `i` leaves out point `i`.
     pub fn excludes_self(&self) -> bool {
         matches!(self, Self::Own { exclude_self: true })
+    }
+}
+
+/// How far each query looks. It is inclusive, and may be infinite.
+#[derive(Clone, Copy, Debug)]
+pub enum Radius<'a> {
+    /// One for all.
+    Same(f64),
+    /// One for each row.
+    Each(&'a [f64]),
+}
+
+impl Radius<'_> {
+    /// That of a row.
+    #[inline(always)]
+    pub fn of(self, row: usize) -> f64 {
+        match self {
+            Self::Same(radius) => radius,
+            Self::Each(radii) => radii[row],
+        }
+    }
+
+    /// The largest.
+    pub fn max(self) -> f64 {
+        match self {
+            Self::Same(radius) => radius,
+            Self::Each(radii) => radii.iter().copied().fold(0.0, f64::max),
+        }
+    }
+
+    /// The [`largest_square`] of each of at most `N` rows. Spare places repeat the first.
+    #[inline(always)]
+    pub fn limits_sq<const N: usize>(self, rows: &[usize]) -> [f64; N] {
+        let mut limits_sq = [largest_square(self.of(rows[0])); N];
+        if let Self::Each(radii) = self {
+            limits_sq
+                .iter_mut()
+                .zip(rows)
+                .for_each(|(own, &row)| *own = largest_square(radii[row]));
+        }
+        limits_sq
+    }
+}
+
+impl From<f64> for Radius<'_> {
+    fn from(radius: f64) -> Self {
+        Self::Same(radius)
     }
 }
 
@@ -98,6 +148,8 @@ pub struct Table<'a> {
     pub rows: Rows<'a>,
     distance: *mut f64,
     index: *mut i64,
+    /// Null unless the cloud is periodic.
+    shift: *mut Shift,
     len: usize,
     borrow: PhantomData<&'a mut ()>,
 }
@@ -123,7 +175,45 @@ impl<'a> Table<'a> {
         let len = index.len();
         let distance = distance.as_mut_ptr();
         let index = index.as_mut_ptr();
-        Self { rows, distance, index, len, borrow: PhantomData }
+        Self { rows, distance, index, shift: std::ptr::null_mut(), len, borrow: PhantomData }
+    }
+
+    /// With the shifts that a periodic cloud needs, which are zero. No shifts leave it as it is.
+    pub fn with_shifts(self, shift: &'a mut [Shift]) -> Self {
+        if shift.is_empty() {
+            return self;
+        }
+        assert_eq!(shift.len(), self.len);
+        Self { shift: shift.as_mut_ptr(), ..self }
+    }
+
+    /// As [`Table::arrays`], with any shifts.
+    pub fn columns(&mut self) -> (&mut [f64], &mut [i64], &mut [Shift]) {
+        let shift = match self.shift.is_null() {
+            true => &mut [],
+            // SAFETY: this is the array that was borrowed, and no row is out.
+            false => unsafe { std::slice::from_raw_parts_mut(self.shift, self.len) },
+        };
+        let (distance, index) = self.arrays();
+        (distance, index, shift)
+    }
+
+    /// The shifts of a row, if it has any.
+    ///
+    /// # Safety
+    /// As for [`Table::row`].
+    #[inline(always)]
+    #[allow(clippy::mut_from_ref)]
+    pub unsafe fn shifts(&self, row: usize) -> &mut [Shift] {
+        let entries = self.rows.entries(row);
+        assert!(entries.start <= entries.end && entries.end <= self.len);
+        match self.shift.is_null() {
+            true => &mut [],
+            // SAFETY: the range is within the array, and overlaps that of no other row.
+            false => unsafe {
+                std::slice::from_raw_parts_mut(self.shift.add(entries.start), entries.len())
+            },
+        }
     }
 
     /// The distances and the indices of all the rows.

@@ -16,13 +16,16 @@ enum Start {
 
 /// A borrowed list of 3-D points, in float32 or float64 and in any regular layout.
 ///
-/// Slices, arrays and vectors of `[f64; 3]` or `[f32; 3]` convert into it by reference.
+/// Slices, arrays and vectors of `[f64; 3]` or `[f32; 3]` convert into it by reference. So do
+/// those of points with one or two coordinates, whose others are zero.
 #[derive(Clone, Copy, Debug)]
 pub struct Points<'a> {
     start: Start,
     len: usize,
     point_stride: usize,
     axis_stride: usize,
+    /// The coordinates that a point has. The others are zero.
+    axes: u8,
     borrow: PhantomData<&'a [f64]>,
 }
 
@@ -41,7 +44,7 @@ fn fits(available: usize, len: usize, point_stride: usize, axis_stride: usize) -
 impl<'a> Points<'a> {
     /// The caller has checked that the coordinates lie within the borrow.
     fn new(start: Start, len: usize, point_stride: usize, axis_stride: usize) -> Self {
-        Self { start, len, point_stride, axis_stride, borrow: PhantomData }
+        Self { start, len, point_stride, axis_stride, axes: 3, borrow: PhantomData }
     }
 
     /// `len` points, of which coordinate `axis` of point `i` is
@@ -105,6 +108,9 @@ impl<'a> Points<'a> {
     pub fn at(&self, index: usize) -> Vec3 {
         assert!(index < self.len);
         let x = index * self.point_stride;
+        if self.axes < 3 {
+            return self.flat_at(x);
+        }
         let y = x + self.axis_stride;
         let z = y + self.axis_stride;
         // SAFETY: every constructor holds these three numbers to lie within the borrow.
@@ -116,11 +122,24 @@ impl<'a> Points<'a> {
         }
     }
 
+    /// The point of one or two coordinates whose first number is at `x`.
+    #[inline(always)]
+    fn flat_at(&self, x: usize) -> Vec3 {
+        // SAFETY: every constructor holds a point's numbers to lie within the borrow.
+        let number = |at: usize| unsafe {
+            match self.start {
+                Start::Single(start) => f64::from(*start.add(at)),
+                Start::Double(start) => *start.add(at),
+            }
+        };
+        Vec3::new(number(x), if self.axes == 2 { number(x + self.axis_stride) } else { 0.0 }, 0.0)
+    }
+
     /// The points as an array, if they are one.
     #[inline(always)]
     pub(crate) fn as_rows(&self) -> Option<&'a [Vec3]> {
         match (self.start, self.point_stride, self.axis_stride) {
-            (Start::Double(start), 3, 1) => {
+            (Start::Double(start), 3, 1) if self.axes == 3 => {
                 // SAFETY: with these strides there are no gaps, and a `Vec3` is three float64.
                 Some(unsafe { std::slice::from_raw_parts(start.cast(), self.len) })
             }
@@ -165,26 +184,27 @@ impl<'a> Points<'a> {
 }
 
 macro_rules! convert_rows {
-    ($number:ty, $variant:ident) => {
-        impl<'a> From<&'a [[$number; 3]]> for Points<'a> {
-            fn from(rows: &'a [[$number; 3]]) -> Self {
-                Self::new(Start::$variant(rows.as_ptr().cast()), rows.len(), 3, 1)
+    ($number:ty, $variant:ident, $($axes:literal),+) => {$(
+        impl<'a> From<&'a [[$number; $axes]]> for Points<'a> {
+            fn from(rows: &'a [[$number; $axes]]) -> Self {
+                let start = Start::$variant(rows.as_ptr().cast());
+                Self { axes: $axes, ..Self::new(start, rows.len(), $axes, 1) }
             }
         }
 
-        impl<'a> From<&'a Vec<[$number; 3]>> for Points<'a> {
-            fn from(rows: &'a Vec<[$number; 3]>) -> Self {
+        impl<'a> From<&'a Vec<[$number; $axes]>> for Points<'a> {
+            fn from(rows: &'a Vec<[$number; $axes]>) -> Self {
                 rows.as_slice().into()
             }
         }
 
-        impl<'a, const N: usize> From<&'a [[$number; 3]; N]> for Points<'a> {
-            fn from(rows: &'a [[$number; 3]; N]) -> Self {
+        impl<'a, const N: usize> From<&'a [[$number; $axes]; N]> for Points<'a> {
+            fn from(rows: &'a [[$number; $axes]; N]) -> Self {
                 rows.as_slice().into()
             }
         }
-    };
+    )+};
 }
 
-convert_rows!(f32, Single);
-convert_rows!(f64, Double);
+convert_rows!(f32, Single, 1, 2, 3);
+convert_rows!(f64, Double, 1, 2, 3);

@@ -61,11 +61,14 @@ struct Cell {
 
     __device__ double nearest_image_sq(Vec3 from, Vec3 to) const {
         Vec3 back = fractions(from - to);
-        Vec3 offset = to - from + translation(shift({int(round(back.x)), int(round(back.y)), int(round(back.z))}));
+        const Shift rounded = {int(round(back.x)), int(round(back.y)), int(round(back.z))};
+        Vec3 offset = to - from + translation(shift(rounded));
         Vec3 left = fractions(offset);
         Vec3 along = translation(steps[0]) * left.x + translation(steps[1]) * left.y + translation(steps[2]) * left.z;
         double least = length_sq(offset), reach = reach_aside(sqrt(length_sq(along)), sqrt(least));
-        const StepBox box = steps_into(back, back, reach + margin(max_abs(from) + max_abs(to), reach));
+        StepBox box = steps_into(back, back, reach + margin(max_abs(from) + max_abs(to), reach));
+        auto narrow = [](int& low, int& high, int near) { low = max(low, near - NEAREST_STEPS), high = min(high, near + NEAREST_STEPS); };
+        narrow(box.low.x, box.high.x, rounded.x), narrow(box.low.y, box.high.y, rounded.y), narrow(box.low.z, box.high.z, rounded.z);
         Shift at = box.low;
         for (bool has_more = !box.is_empty(); has_more; has_more = box.advance(at)) {
             least = fmin(least, distance_sq(from, to, shift(at)));

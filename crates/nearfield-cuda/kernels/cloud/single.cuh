@@ -1,7 +1,7 @@
 // The search of a warp for one query, all in float64: the twin of `cpu::knn::single`.
 #pragma once
 
-#include "../resumable.cuh"
+#include "bitonic.cuh"
 #include "bvh.cuh"
 
 // A neighbour. Entries sort as a row does.
@@ -21,26 +21,11 @@ __device__ inline Entry measure(Vec3 query, const Point& point) {
     return {sqrt(length_sq(point.at - query)), point.index};
 }
 
-// A bitonic sort whose comparisons all face one way, so that the length can be any.
 __device__ inline void sort_entries(Coroutine& self, Entry* entries, u64 len) {
-    const u32 PAIRS_PER_STEP = 1024;
-    u64 size = 2, gap = 1, first = 0;
-    self.restore(size, gap, first);
-    for (u32 step = 1; size < 2 * len; step++) {
-        if (self.is_due(step)) return self.save(size, gap, first);
-        __syncwarp();
-        for (u32 place = lane_index(); place < PAIRS_PER_STEP; place += 32) {
-            u64 pair = first + place, low = pair + (pair & ~(gap - 1)), high = low ^ (2 * gap == size ? size - 1 : gap);
-            if (low >= len) break;
-            if (high >= len) continue;
-            Entry a = entries[low], b = entries[high];
-            if (b < a) entries[low] = b, entries[high] = a;
-        }
-        if ((first += PAIRS_PER_STEP) < len) continue;
-        first = 0, gap /= 2;
-        if (gap == 0) gap = size, size *= 2;
-    }
-    __syncwarp();
+    bitonic_sort(self, len, [&](u64 low, u64 high) {
+        Entry a = entries[low], b = entries[high];
+        if (b < a) entries[low] = b, entries[high] = a;
+    });
 }
 
 // Leaves the nearest `k` in order at the start of `entries`, and returns how many there are.

@@ -6,10 +6,12 @@
 use std::ops::Range;
 
 use nearfield_core::backend::arrays::{
-    CloudArrayBackend, CountedRows, DevicePoints, DeviceQueries, DeviceSlice, DeviceStream, Facing,
-    NearestArrays, WithinArrays,
+    CloudArrayBackend, CountedPairs, CountedRows, DevicePoints, DeviceQueries, DeviceSlice,
+    DeviceStream, Facing, NearestArrays, WithinArrays,
 };
 use nearfield_core::backend::batch::NeighborBatch;
+use nearfield_core::cloud::Radius;
+use nearfield_core::cloud::cell::{Cell, Shift};
 use nearfield_core::geometry::Vec3;
 use nearfield_core::runtime::cancel::poll;
 use nearfield_core::runtime::threads::Threads;
@@ -45,10 +47,10 @@ struct Chunk<'a> {
 
 impl CudaCloud {
     /// Builds the BVH over at most `MAX_POINTS` points, on their GPU.
-    pub fn from_arrays(points: DevicePoints<'_>, threads: Threads) -> Result<Self> {
+    pub fn from_arrays(points: DevicePoints<'_>, cell: Cell, threads: Threads) -> Result<Self> {
         queued(Gpu::numbered(points.gpu())?, points.stream(), |current| {
             current.check_may_wait()?;
-            Self::build(current, &gather(current, points, 0..points.rows())?, threads)
+            Self::build(current, &gather(current, points, 0..points.rows())?, cell, threads)
         })
     }
 
@@ -79,7 +81,7 @@ impl CudaCloud {
                 .transpose()?;
             let first_own = matches!(queries, DeviceQueries::Own { exclude_self: true, .. })
                 .then_some(rows.start);
-            let search = Search::new(&self.bvh, sorted.as_ref(), radius, first_own);
+            let search = self.search(sorted.as_ref(), radius, first_own);
             answer(Chunk { current, search, rows, points: points.as_ref() })
         };
         let chunk_len = (CHUNK_ENTRIES / k.max(1)).clamp(1, CHUNK_ROWS);
@@ -89,13 +91,17 @@ impl CudaCloud {
     fn count_into(
         &self,
         queries: DeviceQueries<'_>,
-        radius: f64,
+        radius: Radius<'_>,
         counts: &DeviceBuffer<u64>,
     ) -> Result<()> {
-        self.in_array_chunks(queries, (1, radius), |Chunk { current, search, rows, .. }| {
-            // SAFETY: the counts are borrowed until the work is done.
-            search.count_into(current, &unsafe { counts.part(rows) })
-        })
+        self.in_array_chunks(
+            queries,
+            (1, radius.max()),
+            |Chunk { current, search, rows, .. }| {
+                // SAFETY: the counts are borrowed until the work is done.
+                search.count_rows(current, (radius, rows.clone()), &unsafe { counts.part(rows) })
+            },
+        )
     }
 
     fn with_neighbors(
@@ -110,12 +116,15 @@ impl CudaCloud {
         self.in_array_chunks(queries, (CHUNK_DIVISOR * k, radius), |chunk| {
             let Chunk { current, search, rows, points } = chunk;
             let table = DeviceTable::even(current, rows.len(), k)?;
-            search.fill(current, &table)?;
+            let shifts = table.shifts(current, self.tile.is_periodic())?;
+            search.fill_with_shifts(current, &table, shifts.as_ref())?;
             let view = Rows {
                 cloud: cloud.address,
                 queries: points.unwrap_or(&cloud).address,
                 distances: table.distance.address,
                 indices: table.index.address,
+                shifts: shifts.as_ref().map_or(0, DeviceBuffer::address),
+                cell: self.tile.tiling.cell,
                 k: k as u64,
                 count: rows.len() as u64,
             };
@@ -140,7 +149,7 @@ impl CudaCloud {
             poll();
             let rows = first..first + queries.len;
             first = rows.end;
-            queue(Search::new(&self.bvh, Some(queries), radius, first_own), rows)?;
+            queue(self.search(Some(queries), radius, first_own), rows)?;
         }
         Ok(())
     }
@@ -151,27 +160,39 @@ impl CloudArrayBackend for CudaCloud {
         &self,
         queries: DeviceQueries,
         k: usize,
-        radius: f64,
+        radius: Radius<'_>,
         out: NearestArrays,
+        shift: Option<DeviceSlice<i32>>,
     ) -> Result<()> {
         let len = self.rows_of(queries);
         let distance = Output::new(self.gpu, out.distance, len, k)?;
         let index = Output::new(self.gpu, out.index, len, k)?;
         let count = Output::<u64>::new(self.gpu, out.count, len, 1)?;
-        self.in_array_chunks(queries, (k, radius), |Chunk { current, search, rows, .. }| {
-            let table = DeviceTable {
-                offsets: None,
-                longest: k,
-                distance: distance.part(rows.clone()),
-                index: index.part(rows.clone()),
-            };
-            search.fill(current, &table)?;
-            // SAFETY: both arrays have these rows.
-            unsafe {
-                launch!(current, arrays::count_entries, rows.len();
+        let shift = shift.map(|shift| shifts(self.gpu, shift, len * k)).transpose()?;
+        self.in_array_chunks(
+            queries,
+            (k, radius.max()),
+            |Chunk { current, search, rows, .. }| {
+                let table = DeviceTable {
+                    offsets: None,
+                    longest: k,
+                    distance: distance.part(rows.clone()),
+                    index: index.part(rows.clone()),
+                };
+                // SAFETY: the shifts are borrowed until the work is done.
+                let shift =
+                    shift.as_ref().map(|all| unsafe { all.part(rows.start * k..rows.end * k) });
+                search.fill_with_shifts(current, &table, shift.as_ref())?;
+                if let Radius::Each(radii) = radius {
+                    table.trim(current, &radii[rows.clone()], shift.as_ref())?;
+                }
+                // SAFETY: both arrays have these rows.
+                unsafe {
+                    launch!(current, arrays::count_entries, rows.len();
                     table.index.address, k as u64, rows.len() as u32, count.address(rows.start))
-            }
-        })
+                }
+            },
+        )
     }
 
     unsafe fn neighbors(&self, stream: DeviceStream, batch: &NeighborBatch) -> Result<()> {
@@ -193,15 +214,29 @@ impl CloudArrayBackend for CudaCloud {
     fn count_within(
         &self,
         queries: DeviceQueries,
-        radius: f64,
+        radius: Radius<'_>,
         out: DeviceSlice<i64>,
     ) -> Result<()> {
         let len = self.rows_of(queries);
         self.count_into(queries, radius, &Output::new(self.gpu, out, len, 1)?.part(0..len))
     }
 
-    fn within(&self, queries: DeviceQueries, radius: f64) -> Result<Box<dyn CountedRows + '_>> {
-        let gpu = self.gpu;
+    fn pairs(
+        &self,
+        stream: DeviceStream,
+        radius: f64,
+        is_full: bool,
+    ) -> Result<Box<dyn CountedPairs + '_>> {
+        let count = |current: &Current| super::pairs::Counted::new(current, self, radius, is_full);
+        Ok(Box::new(queued(self.gpu, stream, count)?))
+    }
+
+    fn within(
+        &self,
+        queries: DeviceQueries,
+        radii: Radius<'_>,
+    ) -> Result<Box<dyn CountedRows + '_>> {
+        let (gpu, radius) = (self.gpu, radii.max());
         let len = self.rows_of(queries);
         let stream = queries.stream();
         let call = gpu.enter_on(stream.handle)?;
@@ -224,7 +259,7 @@ impl CloudArrayBackend for CudaCloud {
             };
             offsets.clear(current.stream(), 1)?;
             self.each_search(&queries, radius, |search, rows| {
-                search.count_into(current, &counts(rows))
+                search.count_rows(current, (radii, rows.clone()), &counts(rows))
             })?;
             Ok((queries, Totals::of(current, &counts(0..len))?))
         })?;
@@ -257,9 +292,13 @@ impl CloudArrayBackend for CudaCloud {
                 (Vec3::ZERO, lazily(&self.sides, upload)?.address)
             }
         };
-        if k > MAX_UNCOUNTED_K && radius.is_finite() && !call.is_capturing() {
+        if k > MAX_UNCOUNTED_K
+            && radius.is_finite()
+            && !self.tile.is_periodic()
+            && !call.is_capturing()
+        {
             let counts = DeviceBuffer::pooled(&call, self.rows_of(queries))?;
-            self.count_into(queries, radius, &counts)?;
+            self.count_into(queries, radius.into(), &counts)?;
             k = Totals::of(&call, &counts)?.longest.clamp(1, k);
         }
         self.with_neighbors(queries, k, radius, |current, view, rows| {
@@ -300,6 +339,16 @@ impl CloudArrayBackend for CudaCloud {
             unsafe { launch!(current, arrays::drop_infinite, len; address, len as u32) }
         })
     }
+}
+
+/// A result's column of `len` shifts, which the caller keeps until its work is done.
+pub(super) fn shifts(
+    gpu: &'static Gpu,
+    slice: DeviceSlice<i32>,
+    len: usize,
+) -> Result<DeviceBuffer<Shift>> {
+    // SAFETY: the slice has three numbers for each.
+    Ok(unsafe { DeviceBuffer::borrowed(gpu, slice.address(gpu.number, 3 * len)?, len) })
 }
 
 /// What the count pass hands to the fill pass.
@@ -362,11 +411,12 @@ impl CountedRows for Counted<'_> {
         self.entries
     }
 
-    fn fill(&self, out: WithinArrays) -> Result<()> {
+    fn fill(&self, out: WithinArrays, shift: Option<DeviceSlice<i32>>) -> Result<()> {
         let &Self { cloud, stream, entries, longest, ref offsets, radius, ref queries } = self;
         let starts = Output::<u64>::new(cloud.gpu, out.offsets, offsets.len, 1)?;
         let distance = Output::new(cloud.gpu, out.distance, entries, 1)?;
         let index = Output::new(cloud.gpu, out.index, entries, 1)?;
+        let shifts = shift.map(|shift| shifts(cloud.gpu, shift, entries)).transpose()?;
         queued(cloud.gpu, stream, |current| {
             current.set_long(true);
             starts.part(0..offsets.len).copy_from(current, offsets)?;
@@ -379,8 +429,14 @@ impl CountedRows for Counted<'_> {
                 let distance = distance.part(first..end);
                 let index = index.part(first..end);
                 let offsets = Some(starts.part(rows.start..rows.end + 1));
+                // SAFETY: the shifts are borrowed until the work is done.
+                let shift = shifts.as_ref().map(|all| unsafe { all.part(first..end) });
                 first = end;
-                search.fill(current, &DeviceTable { offsets, longest, distance, index })
+                search.fill_with_shifts(
+                    current,
+                    &DeviceTable { offsets, longest, distance, index },
+                    shift.as_ref(),
+                )
             })
         })
     }

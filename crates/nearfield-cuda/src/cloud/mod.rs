@@ -3,14 +3,18 @@
 pub(crate) mod arrays;
 pub(crate) mod bvh;
 pub(crate) mod farthest;
+mod images;
+mod pairs;
 pub(crate) mod search;
 mod sums;
 
 use std::ops::Range;
 use std::sync::OnceLock;
 
-use nearfield_core::backend::NeighborBackend;
-use nearfield_core::cloud::{Queries, Rows, Table};
+use nearfield_core::backend::{ImageBackend, NeighborBackend};
+use nearfield_core::cloud::cell::Cell;
+use nearfield_core::cloud::pairs::Pairs;
+use nearfield_core::cloud::{Queries, Radius, Rows, Table};
 use nearfield_core::geometry::Vec3;
 use nearfield_core::geometry::points::Points;
 use nearfield_core::runtime::memory::large_zeroed;
@@ -18,6 +22,7 @@ use nearfield_core::runtime::threads::Threads;
 
 use crate::driver::{Current, DeviceBuffer, Gpu, Result, fitting_chunks, upload};
 use bvh::{Bvh, SortedPoints};
+use images::Tile;
 use search::{DeviceTable, Search};
 
 /// The bytes on the GPU for an entry of a result, and for a query while it is sorted.
@@ -32,7 +37,9 @@ pub struct CudaCloud {
     pub chunk_bytes: usize,
     /// The GPU that holds the BVH.
     pub gpu: &'static Gpu,
+    /// Over the points as they were given.
     bvh: Bvh,
+    tile: Tile,
     /// Those of `Facing::Sides`, once a call has given them.
     sides: OnceLock<DeviceBuffer<[i8; 3]>>,
     pub(crate) threads: Threads,
@@ -46,14 +53,48 @@ impl CudaCloud {
 
     /// The same on any GPU.
     pub fn on(gpu: &'static Gpu, points: Points<'_>, threads: Threads) -> Result<Self> {
-        gpu.work(threads, |current| Self::build(current, &upload(current, points)?, threads))
+        Self::in_cell(gpu, points, Cell::OPEN, threads)
+    }
+
+    /// The same in a cell. Its neighbours are then images.
+    pub fn in_cell(
+        gpu: &'static Gpu,
+        points: Points<'_>,
+        cell: Cell,
+        threads: Threads,
+    ) -> Result<Self> {
+        gpu.work(threads, |current| Self::build(current, &upload(current, points)?, cell, threads))
     }
 
     /// Builds the BVH over points that are on the GPU, and waits for it.
-    fn build(current: &Current, points: &DeviceBuffer<Vec3>, threads: Threads) -> Result<Self> {
+    fn build(
+        current: &Current,
+        points: &DeviceBuffer<Vec3>,
+        cell: Cell,
+        threads: Threads,
+    ) -> Result<Self> {
         let bvh = Bvh::over(current, SortedPoints::new(current, points)?)?;
+        let tile = if cell.axes == 0 { Tile::OPEN } else { Tile::new(current, &bvh.sorted, cell)? };
         current.finish()?;
-        Ok(Self { chunk_bytes: 8 << 30, gpu: current.gpu, bvh, sides: OnceLock::new(), threads })
+        Ok(Self {
+            chunk_bytes: 8 << 30,
+            gpu: current.gpu,
+            bvh,
+            tile,
+            sides: OnceLock::new(),
+            threads,
+        })
+    }
+
+    /// As [`Search::new`], among the images if there is a cell.
+    fn search<'a>(
+        &'a self,
+        queries: Option<&'a SortedPoints>,
+        radius: f64,
+        first_own: Option<usize>,
+    ) -> Search<'a> {
+        let tile = Some(&self.tile).filter(|tile| tile.is_periodic());
+        Search { tile, ..Search::new(&self.bvh, queries, radius, first_own) }
     }
 
     /// The nearest point within `radius` of each query, in a new table.
@@ -97,7 +138,7 @@ impl CudaCloud {
                     Queries::Given(points) => sort(upload(current, points.slice(chunk.clone()))?)?,
                 };
                 let first_own = queries.excludes_self().then_some(chunk.start);
-                answer(current, Search::new(&self.bvh, sorted.as_ref(), radius, first_own), chunk)
+                answer(current, self.search(sorted.as_ref(), radius, first_own), chunk)
             };
             let mut first = 0;
             while first < len {
@@ -124,10 +165,14 @@ fn last_that(mut range: Range<usize>, holds: impl Fn(usize) -> bool) -> usize {
 
 impl NeighborBackend for CudaCloud {
     fn count(&self, queries: Queries<'_>, radius: f64) -> Result<Vec<u64>> {
+        self.count_each(queries, radius.into())
+    }
+
+    fn count_each(&self, queries: Queries<'_>, radius: Radius<'_>) -> Result<Vec<u64>> {
         let mut counts = large_zeroed(queries.len(self.bvh.sorted.len));
-        self.in_chunks(queries, radius, Rows::Even(1), |current, search, chunk| {
+        self.in_chunks(queries, radius.max(), Rows::Even(1), |current, search, chunk| {
             let on_gpu = DeviceBuffer::pooled(current, chunk.len())?;
-            search.count_into(current, &on_gpu)?;
+            search.count_rows(current, (radius, chunk.clone()), &on_gpu)?;
             on_gpu.download(current, &mut counts[chunk])
         })?;
         Ok(counts)
@@ -135,7 +180,7 @@ impl NeighborBackend for CudaCloud {
 
     fn fill(&self, queries: Queries<'_>, radius: f64, table: &mut Table<'_>) -> Result<()> {
         let rows = table.rows;
-        let (distance, index) = table.arrays();
+        let (distance, index, shift) = table.columns();
         self.in_chunks(queries, radius, rows, |current, search, chunk| {
             let entries = rows.start(chunk.start)..rows.start(chunk.end);
             let on_gpu = match rows {
@@ -144,9 +189,11 @@ impl NeighborBackend for CudaCloud {
                     DeviceTable::ragged(current, &offsets[chunk.start..=chunk.end])?
                 }
             };
-            search.fill(current, &on_gpu)?;
+            let shifts = on_gpu.shifts(current, !shift.is_empty())?;
+            search.fill_with_shifts(current, &on_gpu, shifts.as_ref())?;
             on_gpu.distance.download(current, &mut distance[entries.clone()])?;
-            on_gpu.index.download(current, &mut index[entries])
+            on_gpu.index.download(current, &mut index[entries.clone()])?;
+            shifts.map_or(Ok(()), |shifts| shifts.download(current, &mut shift[entries]))
         })
     }
 
@@ -159,6 +206,22 @@ impl NeighborBackend for CudaCloud {
     }
 
     fn memory_bytes(&self) -> usize {
-        self.bvh.memory_bytes()
+        self.bvh.memory_bytes() + self.tile.memory_bytes()
+    }
+}
+
+impl ImageBackend for CudaCloud {
+    fn count_images(&self, queries: Queries<'_>, radius: Radius<'_>) -> Result<Vec<u64>> {
+        self.count_each(queries, radius)
+    }
+
+    fn fill_images(&self, queries: Queries<'_>, radius: f64, table: &mut Table<'_>) -> Result<()> {
+        self.fill(queries, radius, table)
+    }
+
+    fn pairs(&self, radius: f64, is_full: bool) -> Result<Pairs> {
+        self.gpu.work(self.threads, |current| {
+            pairs::Counted::new(current, self, radius, is_full)?.download(current)
+        })
     }
 }

@@ -1,10 +1,14 @@
 //! Chooses and queues the kernels of knn.cu for queries that are on the GPU.
 
+use std::ops::Range;
+
 use bytemuck::Zeroable;
 use nearfield_core::backend::batch::{Floats, NeighborBatch};
-use nearfield_core::cloud::largest_square;
+use nearfield_core::cloud::cell::Shift;
+use nearfield_core::cloud::{Radius, largest_square};
 
 use super::bvh::{Bvh, SortedPoints};
+use super::images::Tile;
 use crate::constants::{BLOCK, SHARED_ENTRIES};
 use crate::driver::{Current, DeviceBuffer, Launch, Result, Resumable};
 use crate::kernels::Entry;
@@ -50,15 +54,26 @@ impl DeviceTable {
         let index = DeviceBuffer::pooled(current, entries)?;
         Ok(Self { offsets, longest, distance, index })
     }
+
+    /// Room for the shifts of its entries, if they are `wanted`.
+    pub(super) fn shifts(
+        &self,
+        current: &Current,
+        wanted: bool,
+    ) -> Result<Option<DeviceBuffer<Shift>>> {
+        wanted.then(|| DeviceBuffer::pooled(current, self.index.len)).transpose()
+    }
 }
 
 /// A search for sorted queries, which counts their neighbours or fills a table with them.
 pub struct Search<'a> {
-    bvh: &'a Bvh,
+    pub(super) bvh: &'a Bvh,
+    /// If the cloud is periodic.
+    pub(super) tile: Option<&'a Tile>,
     pub queries: &'a SortedPoints,
-    radius: f64,
+    pub(super) radius: f64,
     /// The point that the first row leaves out, if the rows leave out their own.
-    first_own: Option<usize>,
+    pub(super) first_own: Option<usize>,
 }
 
 impl<'a> Search<'a> {
@@ -69,7 +84,7 @@ impl<'a> Search<'a> {
         radius: f64,
         first_own: Option<usize>,
     ) -> Self {
-        Self { bvh, queries: queries.unwrap_or(&bvh.sorted), radius, first_own }
+        Self { bvh, tile: None, queries: queries.unwrap_or(&bvh.sorted), radius, first_own }
     }
 
     fn view(&self) -> BatchView {
@@ -87,7 +102,23 @@ impl<'a> Search<'a> {
         }
     }
 
+    /// As [`Search::count_into`], for some `rows` of the queries that a radius is for.
+    pub(super) fn count_rows(
+        &self,
+        current: &Current,
+        (radius, rows): (Radius<'_>, Range<usize>),
+        counts: &DeviceBuffer<u64>,
+    ) -> Result<()> {
+        match radius {
+            Radius::Same(_) => self.count_into(current, counts),
+            Radius::Each(radii) => self.count_images(current, Some(&radii[rows]), counts),
+        }
+    }
+
     pub fn count_into(&self, current: &Current, counts: &DeviceBuffer<u64>) -> Result<()> {
+        if self.tile.is_some() {
+            return self.count_images(current, None, counts);
+        }
         let SortedPoints { items, len, .. } = *self.queries;
         assert_eq!(counts.len, items * len);
         let view = BatchView { index: counts.address, ..self.view() };
@@ -98,6 +129,20 @@ impl<'a> Search<'a> {
     }
 
     pub fn fill(&self, current: &Current, table: &DeviceTable) -> Result<()> {
+        self.fill_with_shifts(current, table, None)
+    }
+
+    /// Any `shift` has room for each entry.
+    pub(super) fn fill_with_shifts(
+        &self,
+        current: &Current,
+        table: &DeviceTable,
+        shift: Option<&DeviceBuffer<Shift>>,
+    ) -> Result<()> {
+        shift.map_or(Ok(()), |shift| shift.clear(current.stream(), table.index.len))?;
+        if self.tile.is_some() {
+            return self.fill_images(current, table, shift);
+        }
         let (len, longest) = (self.queries.items * self.queries.len, table.longest);
         let usual = match &table.offsets {
             Some(offsets) => {

@@ -14,7 +14,9 @@ use nearfield_core::backend::batch::{
     NeighborGradients,
 };
 use nearfield_core::backend::histogram::TileSums;
+use nearfield_core::cloud::cell::Cell;
 use nearfield_core::cloud::probe::Probe;
+use nearfield_core::cloud::tiling::Tiling;
 use nearfield_core::field::grid::Lattice;
 use nearfield_core::field::marching_cubes::Case;
 use nearfield_core::field::mls::{Group, Pack};
@@ -304,6 +306,33 @@ modules! {
         fn count_within(bvh: BvhView, batch: BatchView, slice: TimeSlice);
     }
 
+    /// Searches among periodic images, and pairs.
+    mod images {
+        use Cell { vectors, duals, dual_lengths, lengths, skew, limit, steps, axes }
+        use Tiling { cell, centre, half_size, magnitude, home }
+        struct TableView {
+            offsets, distance, index, shift: Address;
+            longest: u64;
+        }
+        struct ImageSearch {
+            tiling: Tiling;
+            queries, given_points, given_queries, limits, counts: Address;
+            table: TableView;
+            radius, limit_sq: f64;
+            len, stride, first_own, excludes_self: u32;
+        }
+        fn measure_extent(cell: Cell, points: Address, len: u32, extent: Address);
+        fn wrap_points(tiling: Tiling, points: Address, len: u32, given: Address, wrapped: Address);
+        fn bound_rows(search: ImageSearch);
+        fn count_images(bvh: knn::BvhView, search: ImageSearch, slice: TimeSlice);
+        fn count_later(bvh: knn::BvhView, search: ImageSearch, slice: TimeSlice);
+        fn list_pairs(bvh: knn::BvhView, search: ImageSearch, slice: TimeSlice);
+        fn list_nearest(bvh: knn::BvhView, search: ImageSearch, slice: TimeSlice);
+        fn sort_rows(table: TableView, first_row: u32, rows: u32, first: Address, limits: Address,
+            slice: TimeSlice);
+        fn trim_rows(table: TableView, limits_sq: Address, first: u64, count: u32);
+    }
+
     /// Sums over the points near a query.
     mod sums {
         use Probe { radius, limit_sq, reach, scale }
@@ -317,7 +346,8 @@ modules! {
     /// Planes through neighbours.
     mod planes {
         struct Rows {
-            cloud, queries, distances, indices: Address;
+            cloud, queries, distances, indices, shifts: Address;
+            cell: Cell;
             k, count: u64;
         }
         fn fit_normals(rows: Rows, towards: Vec3, is_viewpoint: u32, sides: Address,

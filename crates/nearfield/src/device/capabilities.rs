@@ -16,8 +16,9 @@ pub(super) use nearfield_core::backend::farthest::FarthestBackend;
 use nearfield_core::backend::histogram::{FineBins, TileSums};
 use nearfield_core::backend::icp::{Fit, HostFit, Target};
 pub(super) use nearfield_core::backend::{
-    DeviceError, FieldBackend, NeighborBackend, RayBackend, SurfaceBackend,
+    DeviceError, FieldBackend, ImageBackend, NeighborBackend, RayBackend, SurfaceBackend,
 };
+pub(super) use nearfield_core::cloud::cell::Cell;
 use nearfield_core::cpu::CpuCloud;
 pub(super) use nearfield_core::field::Field;
 use nearfield_core::field::grid::Lattice;
@@ -90,7 +91,12 @@ pub trait Backend: Sync {
     /// `is_standby` is as for a mesh.
     fn cloud(&self, points: Points<'_>, site: Site, is_standby: bool) -> Outcome<Box<dyn Cloud>>;
 
-    fn cloud_from_arrays(&self, _: DevicePoints, _: Threads) -> Outcome<Box<dyn Cloud>> {
+    /// For a cell that has a periodic axis.
+    fn periodic_cloud(&self, _: Points<'_>, _: Cell, _: Site) -> Outcome<Box<dyn Cloud>> {
+        refuse(self.device(), "a periodic cell")
+    }
+
+    fn cloud_from_arrays(&self, _: DevicePoints, _: Cell, _: Threads) -> Outcome<Box<dyn Cloud>> {
         refuse(self.device(), ARRAYS)
     }
 
@@ -174,6 +180,11 @@ pub trait Cloud: Send + Sync {
     fn neighbors(&self) -> Outcome<&dyn NeighborBackend>;
 
     /// `None` is a refusal, to which the placement adds the device's name.
+    fn images(&self) -> Option<&dyn ImageBackend> {
+        None
+    }
+
+    /// As for `images`.
     fn farthest(&self) -> Outcome<Option<&dyn FarthestBackend>> {
         Ok(None)
     }

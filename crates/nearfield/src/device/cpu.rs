@@ -1,26 +1,20 @@
 //! The two back ends on the CPU: SIMD, and the brute force that defines the answers.
 
-use std::borrow::Cow;
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
 
 use nearfield_core::backend::brute::{BruteCloud, BruteForce};
 use nearfield_core::backend::histogram::{HISTOGRAM_TILE, TileSums};
-use nearfield_core::cpu::{Cpu, CpuCloud, CpuField, SimdLevel};
+use nearfield_core::cpu::{Cpu, CpuField, SimdLevel};
 use nearfield_core::field::Descriptor;
 use nearfield_core::field::marching_cubes::{Contour, CountPass, Edge, Signs};
 use nearfield_core::picture::splat::splat;
-use nearfield_core::runtime::cancel::Checkpoints;
-use nearfield_core::runtime::memory::collect_large;
-use nearfield_core::runtime::parallel::*;
 
 use super::capabilities::*;
+use super::host_cloud::HostCloud;
 use crate::base::memory;
 
-// The seconds that one core needs for a face, or a point, of a BVH.
+/// The seconds that one core needs for a face of a BVH.
 const BUILD_PER_FACE: f64 = 300e-9;
-const BUILD_PER_POINT: f64 = 100e-9;
-/// A smaller cloud's BVH is built before a GPU could answer.
-const MIN_LAZY_POINTS: usize = 1 << 15;
 
 /// [`Device::Cpu`] or [`Device::Brute`], which differ only in their indexes.
 pub struct Host(pub Device);
@@ -70,6 +64,18 @@ impl Backend for Host {
         Ok(match self.0 {
             Device::Brute => Box::new(BruteCloud::new(points, site.threads)),
             _ => Box::new(HostCloud::new(points, site.threads, is_standby)?),
+        })
+    }
+
+    fn periodic_cloud(
+        &self,
+        points: Points<'_>,
+        cell: Cell,
+        site: Site,
+    ) -> Outcome<Box<dyn Cloud>> {
+        Ok(match self.0 {
+            Device::Brute => Box::new(BruteCloud { cell, ..BruteCloud::new(points, site.threads) }),
+            _ => Box::new(HostCloud::in_cell(points, cell, site.threads)?),
         })
     }
 
@@ -146,77 +152,11 @@ impl Mesh for BruteForce {
     }
 }
 
-/// A cloud whose BVH can wait until a call needs it.
-struct HostCloud {
-    finite: usize,
-    threads: Threads,
-    simd: SimdLevel,
-    /// Empty if the BVH was built at once.
-    copy: Vec<Vec3>,
-    bvh: OnceLock<Arc<CpuCloud>>,
-}
-
-impl HostCloud {
-    fn new(points: Points<'_>, threads: Threads, is_lazy: bool) -> Outcome<Self> {
-        let simd = SimdLevel::chosen()?;
-        if !is_lazy || points.len() < MIN_LAZY_POINTS {
-            let bvh = Arc::new(CpuCloud::new(points, threads, simd)?);
-            let finite = bvh.finite();
-            return Ok(Self { finite, threads, simd, copy: Vec::new(), bvh: bvh.into() });
-        }
-        threads.run(|| {
-            let rows = (0..points.len()).into_par_iter().with_checkpoints();
-            let copy = collect_large(rows.map(|row| points.at(row)));
-            let finite =
-                copy.par_iter().with_checkpoints().filter(|point| point.is_finite()).count();
-            Self { finite, threads, simd, copy, bvh: OnceLock::new() }
-        })
-    }
-
-    #[inline]
-    fn bvh(&self) -> Outcome<&Arc<CpuCloud>> {
-        self.bvh.get().map_or_else(|| self.build_bvh(), Ok)
-    }
-
-    /// Built outside the lock, whose holder a forked child would wait for in vain.
-    #[cold]
-    fn build_bvh(&self) -> Outcome<&Arc<CpuCloud>> {
-        let bvh = CpuCloud::new(Vec3::as_rows(&self.copy).into(), self.threads, self.simd)?;
-        Ok(self.bvh.get_or_init(|| Arc::new(bvh)))
-    }
-}
-
-impl Cloud for HostCloud {
-    fn farthest(&self) -> Outcome<Option<&dyn FarthestBackend>> {
-        Ok(Some(&**self.bvh()?))
-    }
-
-    fn neighbors(&self) -> Outcome<&dyn NeighborBackend> {
-        Ok(&**self.bvh()?)
-    }
-
-    fn host_bvh(&self) -> Outcome<Option<Arc<CpuCloud>>> {
-        self.bvh().cloned().map(Some)
-    }
-
-    fn pending_build(&self) -> f64 {
-        self.bvh.get().map_or(self.copy.len() as f64 * BUILD_PER_POINT, |_| 0.0)
-    }
-
-    fn points(&self) -> Outcome<Cow<'_, [Vec3]>> {
-        Ok(if self.copy.is_empty() { self.bvh()?.points()?.into() } else { (&self.copy).into() })
-    }
-
-    fn finite(&self) -> usize {
-        self.finite
-    }
-
-    fn memory_bytes(&self) -> usize {
-        size_of_val(self.copy.as_slice()) + self.bvh.get().map_or(0, |bvh| bvh.memory_bytes())
-    }
-}
-
 impl Cloud for BruteCloud {
+    fn images(&self) -> Option<&dyn ImageBackend> {
+        Some(self)
+    }
+
     fn farthest(&self) -> Outcome<Option<&dyn FarthestBackend>> {
         Ok(Some(self))
     }

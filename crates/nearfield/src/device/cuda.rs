@@ -73,8 +73,22 @@ impl Backend for Cuda {
         Ok(Box::new(CudaCloud::on(Gpu::numbered(site.gpu)?, points, site.threads)?))
     }
 
-    fn cloud_from_arrays(&self, points: DevicePoints, threads: Threads) -> Outcome<Box<dyn Cloud>> {
-        Ok(Box::new(CudaCloud::from_arrays(points, threads)?))
+    fn periodic_cloud(
+        &self,
+        points: Points<'_>,
+        cell: Cell,
+        site: Site,
+    ) -> Outcome<Box<dyn Cloud>> {
+        Ok(Box::new(CudaCloud::in_cell(Gpu::numbered(site.gpu)?, points, cell, site.threads)?))
+    }
+
+    fn cloud_from_arrays(
+        &self,
+        points: DevicePoints,
+        cell: Cell,
+        threads: Threads,
+    ) -> Outcome<Box<dyn Cloud>> {
+        Ok(Box::new(CudaCloud::from_arrays(points, cell, threads)?))
     }
 
     fn stream(&self, gpu: usize) -> Outcome<usize> {
@@ -144,6 +158,10 @@ impl Mesh for CudaMesh {
 }
 
 impl Cloud for CudaCloud {
+    fn images(&self) -> Option<&dyn ImageBackend> {
+        Some(self)
+    }
+
     fn farthest(&self) -> Outcome<Option<&dyn FarthestBackend>> {
         Ok(Some(self))
     }

@@ -3,8 +3,9 @@
 use std::sync::Arc;
 
 use nearfield_core::backend::{FacingSearch, Found, Search};
+use nearfield_core::cloud::pairs::Pairs;
 use nearfield_core::cloud::probe::{BALL_SUMS, CYLINDER_SUMS, Probe};
-use nearfield_core::cloud::{Queries, Table};
+use nearfield_core::cloud::{Queries, Radius, Table};
 use nearfield_core::cpu::{CpuCloud, SimdLevel};
 use nearfield_core::field::Descriptor;
 
@@ -120,37 +121,49 @@ impl SurfaceBackend for PlacedMesh {
 pub struct PlacedCloud {
     pub placement: Placement<dyn Cloud>,
     pub len: usize,
+    /// If it has a periodic axis, only the queries that know of images are answered.
+    pub cell: Cell,
 }
 
 impl PlacedCloud {
-    pub fn new(points: Points<'_>, options: IndexOptions) -> Outcome<Self> {
+    pub fn new(points: Points<'_>, cell: Cell, options: IndexOptions) -> Outcome<Self> {
         let is_standby = is_standby(options, Workload::Cloud { points: points.len() });
         let backend = options.device.backend()?;
-        let primary = backend.cloud(points, first_site(options), is_standby)?;
-        Ok(Self::around(primary, (backend.device(), 0), points.len(), options))
+        let primary = build_cloud(backend, points, cell, first_site(options), is_standby)?;
+        Ok(Self::around(primary, (backend.device(), 0), (points.len(), cell), options))
     }
 
     /// On the points' GPU, whichever device the options name.
-    pub fn from_arrays(points: DevicePoints<'_>, options: IndexOptions) -> Outcome<Self> {
-        let primary = ARRAY_DEVICE.backend()?.cloud_from_arrays(points, options.pool())?;
-        Ok(Self::around(primary, (ARRAY_DEVICE, points.gpu()), points.rows(), options))
+    pub fn from_arrays(
+        points: DevicePoints<'_>,
+        cell: Cell,
+        options: IndexOptions,
+    ) -> Outcome<Self> {
+        let primary = ARRAY_DEVICE.backend()?.cloud_from_arrays(points, cell, options.pool())?;
+        Ok(Self::around(primary, (ARRAY_DEVICE, points.gpu()), (points.rows(), cell), options))
     }
 
     fn around(
         primary: Box<dyn Cloud>,
         at: (Device, usize),
-        len: usize,
+        (len, cell): (usize, Cell),
         options: IndexOptions,
     ) -> Self {
-        let replicate = |primary: &(dyn Cloud + 'static), backend: &dyn Backend, site| {
-            backend.cloud(Vec3::as_rows(&primary.points()?).into(), site, false)
+        let replicate = move |primary: &(dyn Cloud + 'static), backend: &dyn Backend, site| {
+            build_cloud(backend, Vec3::as_rows(&primary.points()?).into(), cell, site, false)
         };
         let workload = Some(Workload::Cloud { points: len });
-        Self { placement: Placement::new(primary, at, options, workload, replicate), len }
+        Self { placement: Placement::new(primary, at, options, workload, replicate), len, cell }
+    }
+
+    fn check_open(&self) -> Outcome<()> {
+        let refusal = || DeviceError::unsupported("this call takes no index with a periodic cell");
+        (self.cell.axes == 0).then_some(()).ok_or_else(refusal)
     }
 
     /// The CPU's BVH, which is built for a device that has none.
     pub fn host_bvh(&self) -> Outcome<Arc<CpuCloud>> {
+        self.check_open()?;
         if let Some(bvh) = self.placement.primary.host_bvh()? {
             return Ok(bvh);
         }
@@ -167,6 +180,7 @@ impl PlacedCloud {
         count: usize,
         mut work: impl FnMut(&dyn Pairing) -> Result<R, Error>,
     ) -> Result<R, Error> {
+        self.check_open()?;
         self.placement.run_job(self.load(count), |cloud| {
             work(&*cloud.pairing(points, normals, self.placement.options.pool())?)
         })
@@ -182,7 +196,46 @@ impl PlacedCloud {
         load: Load,
         mut ask: impl FnMut(&dyn NeighborBackend) -> Outcome<R>,
     ) -> Outcome<R> {
+        self.check_open()?;
         self.placement.run(load, |cloud| ask(cloud.neighbors()?))
+    }
+
+    fn search_images<R>(
+        &self,
+        load: Load,
+        mut ask: impl FnMut(&dyn ImageBackend) -> Outcome<R>,
+    ) -> Outcome<R> {
+        let refusal = || refuse(self.placement.primary_device, "a list of pairs");
+        self.placement.run(load, |cloud| cloud.images().map_or_else(refusal, &mut ask))
+    }
+
+    /// This and the next two are as in [`ImageBackend`], with a cell or with none.
+    pub fn count_images(&self, queries: Queries<'_>, radius: Radius<'_>) -> Outcome<Vec<u64>> {
+        let load = self.load(queries.len(self.len));
+        match (self.cell.axes, radius) {
+            (0, Radius::Same(radius)) => self.count(queries, radius),
+            (0, _) => self.search(load, |backend| backend.count_each(queries, radius)),
+            _ => self.search_images(load, |backend| backend.count_images(queries, radius)),
+        }
+    }
+
+    #[inline]
+    pub fn fill_images(
+        &self,
+        queries: Queries<'_>,
+        radius: f64,
+        table: &mut Table<'_>,
+    ) -> Outcome<()> {
+        if self.cell.axes == 0 {
+            return self.fill(queries, radius, table);
+        }
+        let load = self.fill_load(queries, table);
+        self.search_images(load, |backend| backend.fill_images(queries, radius, table))
+    }
+
+    /// The CPU lists pairs faster than a bus would bring them, so `auto` weighs nothing.
+    pub fn pairs(&self, radius: f64, is_full: bool) -> Outcome<Pairs> {
+        self.search_images(Load::default(), |backend| backend.pairs(radius, is_full))
     }
 
     /// This and the following queries are as in [`NeighborBackend`].
@@ -211,13 +264,29 @@ impl PlacedCloud {
     }
 
     pub fn fill(&self, queries: Queries<'_>, radius: f64, table: &mut Table<'_>) -> Outcome<()> {
+        self.search(self.fill_load(queries, table), |backend| backend.fill(queries, radius, table))
+    }
+
+    fn fill_load(&self, queries: Queries<'_>, table: &Table<'_>) -> Load {
         let rows = queries.len(self.len);
         let entries = if rows < MIN_ROWS_TO_FILL_A_GPU { 0 } else { table.rows.start(rows) };
-        let load = Load {
+        Load {
             bytes: entries * ENTRY_BYTES as usize,
             ..self.load(rows + entries / ENTRIES_PER_QUERY)
-        };
-        self.search(load, |backend| backend.fill(queries, radius, table))
+        }
+    }
+}
+
+fn build_cloud(
+    backend: &dyn Backend,
+    points: Points<'_>,
+    cell: Cell,
+    site: Site,
+    is_standby: bool,
+) -> Outcome<Box<dyn Cloud>> {
+    match cell.axes {
+        0 => backend.cloud(points, site, is_standby),
+        _ => backend.periodic_cloud(points, cell, site),
     }
 }
 

@@ -13,6 +13,7 @@ mod cpu;
 #[cfg(feature = "cuda")]
 mod cuda;
 pub mod farthest;
+mod host_cloud;
 mod indexes;
 mod placement;
 #[cfg(feature = "vulkan")]

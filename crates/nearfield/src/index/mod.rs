@@ -9,7 +9,7 @@ mod options;
 mod reference;
 pub mod spatial;
 
-pub use cloud::{CloudIndex, Nearest, Queries, Within};
+pub use cloud::{Cell, CloudIndex, Nearest, Pairs, Queries, Radius, Within};
 pub use mesh::parts::PartDescription;
 pub use mesh::{Closest, Feature, InsertOptions, Insertion, MeshIndex, RayHits, insert_points};
 pub use nearfield_core::mesh::surface::MeshDescription;

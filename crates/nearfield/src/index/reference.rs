@@ -64,6 +64,7 @@ impl Reference<'_> {
             Self::Cloud(cloud) if cloud.finite() == 0 => {
                 Err(Error::Unfit(format!("{role} has no finite point")))
             }
+            Self::Cloud(cloud) => cloud.check_open("this task").map(|()| self),
             _ => Ok(self),
         }
     }

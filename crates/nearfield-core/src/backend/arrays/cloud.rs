@@ -3,6 +3,7 @@
 use super::{DevicePoints, DeviceSlice, DeviceStream, Done};
 use crate::backend::DeviceResult;
 use crate::backend::batch::NeighborBatch;
+use crate::cloud::Radius;
 use crate::geometry::Vec3;
 
 /// Whose neighbours are wanted.
@@ -43,6 +44,15 @@ pub struct WithinArrays<'a> {
     pub distance: DeviceSlice<'a, f64>,
 }
 
+/// The columns of pairs. A shift takes three values.
+#[allow(missing_docs)]
+pub struct PairArrays<'a> {
+    pub first: DeviceSlice<'a, i64>,
+    pub second: DeviceSlice<'a, i64>,
+    pub distance: DeviceSlice<'a, f64>,
+    pub shift: DeviceSlice<'a, i32>,
+}
+
 /// Which of its two directions a normal takes.
 #[derive(Clone, Copy)]
 pub enum Facing<'a> {
@@ -55,10 +65,18 @@ pub enum Facing<'a> {
     Sides(&'a [[i8; 3]]),
 }
 
-/// The queries on a cloud, on device arrays. A radius or a limit may be infinite.
+/// The queries on a cloud, on device arrays. A radius or a limit may be infinite. In a cell they
+/// find images, whose shifts take three values an entry.
 #[allow(missing_docs)]
 pub trait CloudArrayBackend {
-    fn nearest(&self, queries: DeviceQueries, k: usize, radius: f64, out: NearestArrays) -> Done;
+    fn nearest(
+        &self,
+        queries: DeviceQueries,
+        k: usize,
+        radius: Radius<'_>,
+        out: NearestArrays,
+        shift: Option<DeviceSlice<i32>>,
+    ) -> Done;
     /// As if this cloud were the batch's `points`.
     ///
     /// # Safety
@@ -66,13 +84,25 @@ pub trait CloudArrayBackend {
     unsafe fn neighbors(&self, stream: DeviceStream, batch: &NeighborBatch) -> Done;
     /// The cloud in its own order. A point that is not finite is at infinity.
     fn copy_points(&self, stream: DeviceStream, out: DeviceSlice<f64>) -> Done;
-    fn count_within(&self, queries: DeviceQueries, radius: f64, out: DeviceSlice<i64>) -> Done;
+    fn count_within(
+        &self,
+        queries: DeviceQueries,
+        radius: Radius<'_>,
+        out: DeviceSlice<i64>,
+    ) -> Done;
     /// The count pass, after which the owner can allocate the result.
     fn within(
         &self,
         queries: DeviceQueries,
-        radius: f64,
+        radius: Radius<'_>,
     ) -> DeviceResult<Box<dyn CountedRows + '_>>;
+    /// The same for pairs.
+    fn pairs(
+        &self,
+        stream: DeviceStream,
+        radius: f64,
+        is_full: bool,
+    ) -> DeviceResult<Box<dyn CountedPairs + '_>>;
     fn normals(
         &self,
         queries: DeviceQueries,
@@ -99,5 +129,14 @@ pub trait CountedRows: Send + Sync {
     fn entries(&self) -> usize;
 
     /// The fill pass.
-    fn fill(&self, out: WithinArrays) -> Done;
+    fn fill(&self, out: WithinArrays, shift: Option<DeviceSlice<i32>>) -> Done;
+}
+
+/// The pairs of a cloud between their count pass and their fill pass.
+pub trait CountedPairs: Send + Sync {
+    /// Their number.
+    fn pairs(&self) -> usize;
+
+    /// The fill pass.
+    fn fill(&self, stream: DeviceStream, out: PairArrays) -> Done;
 }

@@ -2,8 +2,9 @@
 
 use super::each_row;
 use crate::backend::{DeviceResult, NeighborBackend, SumBackend};
+use crate::cloud::cell::Cell;
 use crate::cloud::probe::{BALL_SUMS, CYLINDER_SUMS, Probe, sum_terms};
-use crate::cloud::{Queries, Table, distance_sq};
+use crate::cloud::{Queries, Radius, Table, distance_sq};
 use crate::geometry::{Points, Vec3};
 use crate::runtime::prelude::*;
 
@@ -13,12 +14,15 @@ pub struct BruteCloud {
     pub points: Vec<Vec3>,
     /// The threads that share the queries.
     pub threads: Threads,
+    /// The cell, for [`crate::backend::ImageBackend`].
+    pub cell: Cell,
 }
 
 impl BruteCloud {
     /// Keeps a copy of the points.
     pub fn new(points: Points<'_>, threads: Threads) -> Self {
-        Self { points: (0..points.len()).map(|index| points.at(index)).collect(), threads }
+        let points = (0..points.len()).map(|index| points.at(index)).collect();
+        Self { points, threads, cell: Cell::OPEN }
     }
 
     fn sums<const N: usize>(
@@ -75,7 +79,11 @@ impl SumBackend for BruteCloud {
 
 impl NeighborBackend for BruteCloud {
     fn count(&self, queries: Queries<'_>, radius: f64) -> DeviceResult<Vec<u64>> {
-        let count = |row| self.within(queries, row, radius).len() as u64;
+        self.count_each(queries, radius.into())
+    }
+
+    fn count_each(&self, queries: Queries<'_>, radius: Radius<'_>) -> DeviceResult<Vec<u64>> {
+        let count = |row| self.within(queries, row, radius.of(row)).len() as u64;
         each_row(self.threads, queries.len(self.points.len()), count)
     }
 

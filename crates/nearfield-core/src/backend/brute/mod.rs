@@ -3,6 +3,7 @@
 mod clearance;
 mod cloud;
 mod farthest;
+mod images;
 mod mesh;
 
 use rayon::iter::FromParallelIterator;

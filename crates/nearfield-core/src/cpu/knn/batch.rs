@@ -22,6 +22,7 @@ const MAX_RUN_QUERIES: usize = 4096;
 const MAX_SORTED_QUERIES: usize = 1 << 26;
 
 /// Finite queries in Hilbert order, which come out a packet at a time.
+#[derive(Clone)]
 pub struct Run<'a> {
     source: SortedQueries<'a>,
     slots: Range<usize>,

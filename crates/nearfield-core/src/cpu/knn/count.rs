@@ -17,9 +17,17 @@ struct OpenNode {
     cutting: u32,
 }
 
-/// The points within the root of `limit_sq` of each of at most `S::f32s::LEN` queries.
+/// The points within the root of its limit of each of at most `S::f32s::LEN` queries.
 #[inline(always)]
-pub fn count<S: Simd>(simd: S, bvh: &Bvh, queries: &[Vec3], limit_sq: f64) -> [u64; WIDTH] {
+pub fn count<S: Simd>(
+    simd: S,
+    bvh: &Bvh,
+    queries: &[Vec3],
+    limits_sq: &[f64; WIDTH],
+) -> [u64; WIDTH] {
+    let limit_sq = limits_sq.iter().copied().fold(0.0, f64::max);
+    let limits = [0, S::f64s::LEN]
+        .map(|first| S::f64s::from_slice(simd, &limits_sq[first..][..S::f64s::LEN]));
     let (mut columns, half): (Columns<f64>, _) = ([[0.0; WIDTH]; 3], S::f64s::LEN);
     for (lane, query) in queries.iter().enumerate() {
         (0..3).for_each(|axis| columns[axis][lane % WIDTH] = query.to_array()[axis]);
@@ -40,7 +48,7 @@ pub fn count<S: Simd>(simd: S, bvh: &Bvh, queries: &[Vec3], limit_sq: f64) -> [u
         let (min, max): ([S::f64s; 3], _) =
             (broadcast(simd, &node.min, lane), broadcast(simd, &node.max, lane));
         let (child, mut cutting) = (open.node * WIDTH + lane, 0);
-        for first in [0, half] {
+        for (first, limit_sq) in [0, half].into_iter().zip(limits) {
             cutting |=
                 within::<S>(to_box(load(simd, &columns, first), min, max), limit_sq) << first;
         }
@@ -48,6 +56,7 @@ pub fn count<S: Simd>(simd: S, bvh: &Bvh, queries: &[Vec3], limit_sq: f64) -> [u
         if level == 0 {
             for query in set_bits(cutting).map(|query| query % WIDTH) {
                 let (at, mut found) = (broadcast::<S, S::f64s>(simd, &columns, query), 0);
+                let limit_sq = S::f64s::splat(simd, limits_sq[query]);
                 for first in (0..WIDTH).step_by(half) {
                     let points = load(simd, &bvh.leaves[child].position, first);
                     found |= within::<S>(difference(points, at), limit_sq) << first;
@@ -58,7 +67,7 @@ pub fn count<S: Simd>(simd: S, bvh: &Bvh, queries: &[Vec3], limit_sq: f64) -> [u
         }
 
         let mut whole = 0;
-        for first in [0, half] {
+        for (first, limit_sq) in [0, half].into_iter().zip(limits) {
             let at = load(simd, &columns, first);
             let ([a, b, c], [x, y, z]) = (difference(at, min), difference(max, at));
             whole |= within::<S>([a.max(x), b.max(y), c.max(z)], limit_sq) << first;
@@ -78,7 +87,7 @@ pub fn count<S: Simd>(simd: S, bvh: &Bvh, queries: &[Vec3], limit_sq: f64) -> [u
 
 /// The lanes whose offset is short enough.
 #[inline(always)]
-fn within<S: Simd>(offset: [S::f64s; 3], limit_sq: f64) -> u32 {
+fn within<S: Simd>(offset: [S::f64s; 3], limit_sq: S::f64s) -> u32 {
     length_sq(offset).simd_le(limit_sq).to_bitmask() as u32
 }
 
@@ -86,7 +95,7 @@ fn within<S: Simd>(offset: [S::f64s; 3], limit_sq: f64) -> u32 {
 #[inline(always)]
 fn near_children<S: Simd>(simd: S, node: &Node, bounds: Bounds, limit_sq: f64) -> u32 {
     let own = [splat(simd, bounds.min.to_array()), splat(simd, bounds.max.to_array())];
-    let mut near = 0;
+    let (mut near, limit_sq) = (0, S::f64s::splat(simd, limit_sq));
     for first in (0..WIDTH).step_by(S::f64s::LEN) {
         let children = [load(simd, &node.min, first), load(simd, &node.max, first)];
         near |=

@@ -10,6 +10,7 @@ mod count;
 pub(super) mod lanes;
 mod nearest;
 mod packet;
+mod periodic;
 mod single;
 mod small_k;
 mod sums;
@@ -23,10 +24,12 @@ use fearless_simd::prelude::*;
 use super::SimdLevel;
 use crate::backend::{DeviceResult, NeighborBackend};
 use crate::bvh::cloud::Bvh;
-use crate::cloud::{Queries, Rows, Table, largest_square};
+use crate::cloud::tiling::Tiling;
+use crate::cloud::{Queries, Radius, Rows, Table};
 use crate::geometry::{Bounds, Points, Vec3};
 use crate::runtime::prelude::*;
 use batch::Run;
+pub use periodic::CpuImages;
 
 /// The CPU back end for a cloud.
 pub struct CpuCloud {
@@ -41,6 +44,11 @@ impl CpuCloud {
     /// Builds the BVH over at most `MAX_POINTS` points.
     pub fn new(points: Points<'_>, threads: Threads, simd: SimdLevel) -> DeviceResult<Self> {
         Ok(Self { threads, simd, bvh: threads.run(|| Bvh::new(points))? })
+    }
+
+    /// Searches the images of some `points`, of whose tile this is the BVH.
+    pub fn images<'a>(&'a self, points: &'a [Vec3], tiling: &'a Tiling) -> CpuImages<'a> {
+        CpuImages { tile: self, points, tiling }
     }
 
     /// The number of rows that these queries have.
@@ -61,8 +69,15 @@ impl CpuCloud {
         let table = &Table::new(Rows::Even(k), distances, &mut indices);
         let task =
             batch::Task { bvh: &self.bvh, table, radius: f64::INFINITY, exclude_self: false };
-        let run = Run::of(Vec3::as_rows(points).into(), &order);
         // SAFETY: no other thread has this table.
+        unsafe { self.fill_run(&task, Run::of(Vec3::as_rows(points).into(), &order)) }
+    }
+
+    /// # Safety
+    /// No other thread may use the rows of this run.
+    #[inline(never)]
+    unsafe fn fill_run(&self, task: &batch::Task<'_>, run: Run<'_>) {
+        // SAFETY: the caller answers for the rows.
         unsafe { dispatch!(self.simd.level, simd => task.fill(simd, run)) }
     }
 
@@ -71,11 +86,11 @@ impl CpuCloud {
         &self,
         simd: S,
         mut run: Run<'_>,
-        limit_sq: f64,
+        radius: Radius<'_>,
         found: impl Fn(usize, u64),
     ) {
         while let Some((queries, rows)) = run.next(S::f32s::LEN) {
-            let counts = count::count(simd, &self.bvh, queries, limit_sq);
+            let counts = count::count(simd, &self.bvh, queries, &radius.limits_sq(rows));
             rows.iter().zip(counts).for_each(|(&row, count)| found(row, count));
         }
     }
@@ -83,11 +98,14 @@ impl CpuCloud {
 
 impl NeighborBackend for CpuCloud {
     fn count(&self, queries: Queries<'_>, radius: f64) -> DeviceResult<Vec<u64>> {
+        self.count_each(queries, radius.into())
+    }
+
+    fn count_each(&self, queries: Queries<'_>, radius: Radius<'_>) -> DeviceResult<Vec<u64>> {
         let counts = large_zeroed::<AtomicU64>(self.rows(queries));
-        let limit_sq = largest_square(radius);
         let own = u64::from(queries.excludes_self());
         let found = |row: usize, count| counts[row].store(count - own, Relaxed);
-        let work = |run: Run<'_>| dispatch!(self.simd.level, simd => self.count_run(simd, run, limit_sq, found));
+        let work = |run: Run<'_>| dispatch!(self.simd.level, simd => self.count_run(simd, run, radius, found));
         batch::share(self.threads, &self.bvh, queries, work, |_| ())?;
         Ok(counts.into_iter().map(AtomicU64::into_inner).collect())
     }
@@ -103,10 +121,8 @@ impl NeighborBackend for CpuCloud {
             unsafe { dispatch!(self.simd.level, simd => task.fill_few(simd, points)) };
             return Ok(());
         }
-        let work = |run: Run<'_>| {
-            // SAFETY: `share` hands each row out once.
-            unsafe { dispatch!(self.simd.level, simd => task.fill(simd, run)) }
-        };
+        // SAFETY: `share` hands each row out once.
+        let work = |run: Run<'_>| unsafe { self.fill_run(&task, run) };
         // SAFETY: as above.
         let non_finite = |row| unsafe { table.row(row) }.fill(std::iter::empty());
         batch::share(self.threads, &self.bvh, queries, work, non_finite)

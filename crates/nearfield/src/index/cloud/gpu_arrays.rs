@@ -2,9 +2,10 @@
 
 use nearfield_core::backend::arrays::CloudArrayBackend;
 
-use super::{CloudIndex, check_k, check_len, check_radius};
+use super::{Cell, CloudIndex, Radius, check_k, check_len, lattice_of};
 use crate::device::arrays::{
-    ArrayError, CountedRows, DevicePoints, DeviceQueries, DeviceSlice, DeviceStream, NearestArrays,
+    ArrayError, CountedPairs, CountedRows, DevicePoints, DeviceQueries, DeviceSlice, DeviceStream,
+    NearestArrays,
 };
 use crate::device::{IndexOptions, PlacedCloud};
 use crate::index::CloudDistanceOptions;
@@ -12,37 +13,63 @@ use crate::index::CloudDistanceOptions;
 #[doc(hidden)]
 impl CloudIndex {
     /// Builds the index on the points' GPU, whichever device the options name.
-    pub fn from_gpu(points: DevicePoints, options: IndexOptions) -> Result<Self, ArrayError> {
+    pub fn from_gpu(
+        points: DevicePoints,
+        cell: Option<Cell>,
+        options: IndexOptions,
+    ) -> Result<Self, ArrayError> {
         check_len(points.rows())?;
-        Ok(Self::from_placed(PlacedCloud::from_arrays(points, options)?))
+        Ok(Self::from_placed(PlacedCloud::from_arrays(points, lattice_of(cell), options)?, cell))
     }
 
     pub fn nearest_on_gpu(
         &self,
         queries: DeviceQueries,
         k: usize,
-        radius: Option<f64>,
+        radius: Radius<'_>,
         out: NearestArrays,
+        shift: Option<DeviceSlice<i32>>,
     ) -> Result<(), ArrayError> {
-        let radius = check_radius(radius.unwrap_or(f64::INFINITY))?;
-        Ok(self.on_gpu(queries.stream().gpu)?.nearest(queries, check_k(k)?, radius, out)?)
+        let radius = radius.check(self.rows_of(queries))?;
+        Ok(self.on_gpu(queries.stream().gpu)?.nearest(queries, check_k(k)?, radius, out, shift)?)
     }
 
     pub fn count_within_on_gpu(
         &self,
         queries: DeviceQueries,
-        radius: f64,
+        radius: Radius<'_>,
         out: DeviceSlice<i64>,
     ) -> Result<(), ArrayError> {
-        Ok(self.on_gpu(queries.stream().gpu)?.count_within(queries, check_radius(radius)?, out)?)
+        let radius = radius.check(self.rows_of(queries))?;
+        self.check_countable(radius)?;
+        Ok(self.on_gpu(queries.stream().gpu)?.count_within(queries, radius, out)?)
     }
 
     pub fn within_on_gpu(
         &self,
         queries: DeviceQueries,
-        radius: f64,
+        radius: Radius<'_>,
     ) -> Result<Box<dyn CountedRows + '_>, ArrayError> {
-        Ok(self.on_gpu(queries.stream().gpu)?.within(queries, check_radius(radius)?)?)
+        let radius = radius.check(self.rows_of(queries))?;
+        self.check_countable(radius)?;
+        Ok(self.on_gpu(queries.stream().gpu)?.within(queries, radius)?)
+    }
+
+    pub fn pairs_on_gpu(
+        &self,
+        stream: DeviceStream,
+        radius: f64,
+        full: bool,
+    ) -> Result<Box<dyn CountedPairs + '_>, ArrayError> {
+        self.check_pairs(radius, full)?;
+        Ok(self.on_gpu(stream.gpu)?.pairs(stream, radius, full)?)
+    }
+
+    fn rows_of(&self, queries: DeviceQueries) -> usize {
+        match queries {
+            DeviceQueries::Given(points) => points.rows(),
+            DeviceQueries::Own { .. } => self.len(),
+        }
     }
 
     pub fn distance_on_gpu(

@@ -1,9 +1,12 @@
 //! The index over a point cloud.
 
+mod cell;
 mod farthest;
 mod gpu_arrays;
 mod part;
+mod periodic;
 mod planes;
+mod radius;
 
 use std::ops::Range;
 use std::sync::OnceLock;
@@ -13,7 +16,10 @@ use nearfield_core::cloud::{self, MAX_POINTS, NO_POINT, Rows, Table};
 use nearfield_core::runtime::memory::{collect_large, large_zeroed};
 use nearfield_core::runtime::parallel::*;
 
+pub use cell::Cell;
+pub use nearfield_core::cloud::pairs::Pairs;
 pub(crate) use part::{PART_ENTRIES, Part, part_len};
+pub use radius::Radius;
 
 use crate::base::memory::within_memory;
 use crate::base::{
@@ -57,6 +63,8 @@ pub struct Nearest {
     pub index: Vec<i64>,
     /// For each row, the entries that are not missing.
     pub count: Vec<u64>,
+    /// The lattice vectors from each point to the image that was found. Empty with no cell.
+    pub shift: Vec<[i32; 3]>,
 }
 
 impl Nearest {
@@ -78,6 +86,8 @@ pub struct Within {
     pub distance: Vec<f64>,
     /// The points' places in the cloud.
     pub index: Vec<i64>,
+    /// The lattice vectors from each point to the image that was found. Empty with no cell.
+    pub shift: Vec<[i32; 3]>,
 }
 
 impl Within {
@@ -103,6 +113,7 @@ impl Within {
 /// ```
 pub struct CloudIndex {
     placed: PlacedCloud,
+    cell: Option<Box<Cell>>,
     /// The cloud in its own order, once a query has needed it.
     points: OnceLock<Vec<Vec3>>,
     bounds: OnceLock<Bounds>,
@@ -121,15 +132,25 @@ impl CloudIndex {
         points: impl Into<Points<'a>>,
         options: IndexOptions,
     ) -> Result<Self, Error> {
-        let points = points.into();
+        Self::build(points.into(), None, options)
+    }
+
+    fn build(points: Points<'_>, cell: Option<Cell>, options: IndexOptions) -> Result<Self, Error> {
         let len = check_len(points.len())?;
         let what = format_args!("the tables for {len} points");
         memory::admit(len as u128 * 48, what, "index them in parts")?;
-        Ok(Self::from_placed(PlacedCloud::new(points, options)?))
+        Ok(Self::from_placed(PlacedCloud::new(points, lattice_of(cell), options)?, cell))
     }
 
-    fn from_placed(placed: PlacedCloud) -> Self {
-        Self { placed, points: OnceLock::new(), bounds: OnceLock::new(), sides: OnceLock::new() }
+    fn from_placed(placed: PlacedCloud, cell: Option<Cell>) -> Self {
+        let cell = cell.map(Box::new);
+        Self {
+            placed,
+            cell,
+            points: OnceLock::new(),
+            bounds: OnceLock::new(),
+            sides: OnceLock::new(),
+        }
     }
 
     /// kNN search: the `k` nearest points of each query, of those within `radius` if there is one.
@@ -139,26 +160,57 @@ impl CloudIndex {
         k: usize,
         radius: Option<f64>,
     ) -> Result<Nearest, Error> {
-        let queries = queries.into().0;
-        let radius = check_radius(radius.unwrap_or(f64::INFINITY))?;
+        self.nearest_within(queries, k, radius.unwrap_or(f64::INFINITY))
+    }
+
+    /// The same with any [`Radius`], such as one for each query.
+    pub fn nearest_within<'a>(
+        &self,
+        queries: impl Into<Queries<'a>>,
+        k: usize,
+        radius: impl Into<Radius<'a>>,
+    ) -> Result<Nearest, Error> {
+        self.nearest_rows(queries.into().0, k, radius.into())
+    }
+
+    #[inline]
+    fn nearest_rows(
+        &self,
+        queries: cloud::Queries<'_>,
+        k: usize,
+        radius: Radius<'_>,
+    ) -> Result<Nearest, Error> {
         let rows = queries.len(self.len());
+        let radii = radius.check(rows)?;
+        let radius = radii.max();
+        self.check_queries(queries)?;
         memory::admit(
             (rows as u128 * check_k(k)? as u128)
-                .saturating_mul(ENTRY_BYTES)
+                .saturating_mul(self.entry_bytes())
                 .saturating_add(rows as u128 * QUERY_BYTES),
             format_args!("{k} neighbours for each of {rows} queries"),
             "ask in parts, or count them instead with count_within",
         )?;
-        let (mut distance, mut index) = entries(rows * k)?;
-        let table = &mut Table::new(Rows::Even(k), &mut distance, &mut index);
-        self.placed.fill(queries, radius, table)?;
+        let (mut distance, mut index, mut shift) = self.entries(rows * k)?;
+        let table =
+            &mut Table::new(Rows::Even(k), &mut distance, &mut index).with_shifts(&mut shift);
+        self.placed.fill_images(queries, radius, table)?;
+        if let cloud::Radius::Each(radii) = radii {
+            for (row, &radius) in radii.iter().enumerate() {
+                let kept = distance[row * k..][..k].partition_point(|&distance| distance <= radius);
+                let beyond = row * k + kept..(row + 1) * k;
+                distance[beyond.clone()].fill(f64::INFINITY);
+                index[beyond.clone()].fill(NO_POINT);
+                shift.get_mut(beyond).unwrap_or_default().fill([0; 3]);
+            }
+        }
 
         let found = |row: &[i64]| match row[k - 1] {
             NO_POINT => row.partition_point(|&index| index != NO_POINT) as u64,
             _ => k as u64,
         };
         // If every finite query fills its row, count from the queries, which are less to read.
-        let is_full = radius == f64::INFINITY && k < self.finite();
+        let is_full = matches!(radii, cloud::Radius::Same(f64::INFINITY)) && k < self.finite();
         let count = match (rows, queries) {
             (0..4096, _) => index.chunks(k).map(found).collect(),
             (_, Given(points)) if is_full && k > 3 => {
@@ -167,20 +219,22 @@ impl CloudIndex {
             }
             _ => self.options().pool().run(|| collect_large(index.par_chunks(k).map(found)))?,
         };
-        Ok(Nearest { k, distance, index, count })
+        Ok(Nearest { k, distance, index, count, shift })
     }
 
     /// Radius search: all the points within `radius` of each query, however many, in CSR form.
     pub fn within<'a>(
         &self,
         queries: impl Into<Queries<'a>>,
-        radius: f64,
+        radius: impl Into<Radius<'a>>,
     ) -> Result<Within, Error> {
-        let queries = queries.into();
+        let (queries, radius) = (queries.into(), radius.into());
         let mut offsets = self.count_within(queries, radius)?;
+        // A row's nearest points are those within its own radius, so the largest serves all.
+        let radius = radius.check(offsets.len())?.max();
         let pairs: u128 = offsets.iter().map(|&count| u128::from(count)).sum();
         memory::admit(
-            pairs * ENTRY_BYTES + offsets.len() as u128 * QUERY_BYTES,
+            pairs * self.entry_bytes() + offsets.len() as u128 * QUERY_BYTES,
             format_args!("the {pairs} pairs within a radius of {radius}"),
             "count them instead with count_within, or ask in parts",
         )?;
@@ -188,24 +242,25 @@ impl CloudIndex {
         offsets.push(0);
         offsets.iter_mut().fold(0, |start, count| start + std::mem::replace(count, start));
 
-        let (mut distance, mut index) = entries(pairs as usize)?;
-        let table = &mut Table::new(Rows::Ragged(&offsets), &mut distance, &mut index);
-        self.placed.fill(queries.0, radius, table)?;
-        Ok(Within { offsets, distance, index })
+        let (mut distance, mut index, mut shift) = self.entries(pairs as usize)?;
+        let table = Table::new(Rows::Ragged(&offsets), &mut distance, &mut index);
+        self.placed.fill_images(queries.0, radius, &mut table.with_shifts(&mut shift))?;
+        Ok(Within { offsets, distance, index, shift })
     }
 
     /// The number of points within `radius` of each query.
     pub fn count_within<'a>(
         &self,
         queries: impl Into<Queries<'a>>,
-        radius: f64,
+        radius: impl Into<Radius<'a>>,
     ) -> Result<Vec<u64>, Error> {
         let queries = queries.into().0;
-        let radius = check_radius(radius)?;
         let rows = queries.len(self.len());
+        let radius = radius.into().check(rows)?;
+        self.check_queries(queries).and(self.check_countable(radius))?;
         let what = format_args!("the counts of {rows} queries");
         memory::admit(rows as u128 * QUERY_BYTES, what, "ask in parts")?;
-        Ok(self.placed.count(queries, radius)?)
+        Ok(self.placed.count_images(queries, radius)?)
     }
 
     /// The number of points, those that are not finite included.
@@ -268,16 +323,27 @@ impl CloudIndex {
         Ok(self.points.get_or_init(|| points))
     }
 
+    fn entry_bytes(&self) -> u128 {
+        ENTRY_BYTES + if self.cell.is_some() { size_of::<[i32; 3]>() as u128 } else { 0 }
+    }
+
+    /// The distances, the indices and any shifts of a result.
+    #[inline]
+    fn entries(&self, len: usize) -> Result<Entries, Error> {
+        let shifts = || if self.cell.is_some() { large_zeroed(len) } else { Vec::new() };
+        within_memory(|| Ok((large_zeroed(len), large_zeroed(len), shifts())))
+    }
+
     fn copy_of_points(&self) -> Result<Vec<Vec3>, Error> {
         memory::admit(self.len() as u128 * 24, format_args!("{} points", self.len()), "free some")?;
         within_memory(|| Ok(self.placed.placement.primary.points()?.into_owned()))
     }
 }
 
-/// The distances and the indices of a result.
-#[inline]
-fn entries(len: usize) -> Result<(Vec<f64>, Vec<i64>), Error> {
-    within_memory(|| Ok((large_zeroed(len), large_zeroed(len))))
+type Entries = (Vec<f64>, Vec<i64>, Vec<[i32; 3]>);
+
+fn lattice_of(cell: Option<Cell>) -> cloud::cell::Cell {
+    cell.map_or(cloud::cell::Cell::OPEN, |cell| cell.lattice)
 }
 
 pub(crate) fn check_len(len: usize) -> Result<usize, Error> {

@@ -41,7 +41,7 @@ impl CloudIndex {
 
     /// `k`, clamped to the cloud's length so that no row has entries that must stay empty.
     pub(crate) fn clamped_k(&self, k: usize) -> usize {
-        k.min(self.len()).max(1)
+        if self.periodic_cell().is_some() { k } else { k.min(self.len()).max(1) }
     }
 
     /// A value for each query, from its `k` nearest points within `radius`.
@@ -55,7 +55,7 @@ impl CloudIndex {
         let len = queries.0.len(self.len());
         let mut k = self.clamped_k(k);
         let mut values = memory::rows(len, 1)?;
-        if let Some(radius) = radius.filter(|_| k > MAX_UNCOUNTED_K) {
+        if let Some(radius) = radius.filter(|radius| k > MAX_UNCOUNTED_K && radius.is_finite()) {
             let max_count = self.count_within(queries, radius)?.into_iter().max();
             k = max_count.unwrap_or(0).clamp(1, k as u64) as usize;
         }
@@ -69,9 +69,15 @@ impl CloudIndex {
                 if found.index[entries.clone()].last() == Some(&NO_POINT) {
                     entries.end = entries.start;
                 }
-                let (distance, index) = (&found.distance[entries.clone()], &found.index[entries]);
+                let (distance, index) =
+                    (&found.distance[entries.clone()], &found.index[entries.clone()]);
                 points.clear();
                 points.extend(index.iter().map(|&index| cloud[index as usize]));
+                if let Some(cell) = self.periodic_cell() {
+                    for (point, &shift) in points.iter_mut().zip(&found.shift[entries]) {
+                        *point = *point + cell.lattice.translation(shift);
+                    }
+                }
                 let query = match queries.0 {
                     cloud::Queries::Given(given) => given.at(row),
                     cloud::Queries::Own { .. } => cloud[row],
@@ -185,8 +191,8 @@ mod tests {
                     let entries = rows.start * k..rows.end * k;
                     let (distance, index) =
                         (all.distance[entries.clone()].into(), all.index[entries].into());
-                    let expected =
-                        Nearest { k, distance, index, count: all.count[rows.clone()].into() };
+                    let count = all.count[rows.clone()].into();
+                    let expected = Nearest { k, distance, index, count, shift: Vec::new() };
                     assert_eq!(part.nearest(k, radius).unwrap(), expected);
                 }
                 let (all, some) = (cloud.within(queries, 1.0).unwrap(), part.within(1.0).unwrap());

@@ -2,6 +2,7 @@
 
 pub mod backends;
 mod cases;
+mod periodic;
 mod random;
 
-modules!(cases, random);
+modules!(periodic, cases, random);

@@ -7,7 +7,7 @@ use nearfield_core::geometry::Vec3;
 use super::backends::{ANY, Backends, OTHERS, OWN, given};
 use crate::shapes::{Point, directions};
 
-fn cube(random: &mut Rng, len: usize) -> Vec<Point> {
+pub fn cube(random: &mut Rng, len: usize) -> Vec<Point> {
     (0..len).map(|_| [(); 3].map(|()| 2.0 * random.f64() - 1.0)).collect()
 }
 
@@ -23,7 +23,7 @@ fn sphere(random: &mut Rng, len: usize) -> Vec<Point> {
     points
 }
 
-fn copies(random: &mut Rng, len: usize) -> Vec<Point> {
+pub fn copies(random: &mut Rng, len: usize) -> Vec<Point> {
     let places = cube(random, len);
     let max_copies = [2, 12, 100, 700][random.usize(..4)];
     places
@@ -34,7 +34,7 @@ fn copies(random: &mut Rng, len: usize) -> Vec<Point> {
 }
 
 /// Clumps within clumps, from the size of the cloud down to that of its rounding.
-fn clumps(random: &mut Rng, len: usize) -> Vec<Point> {
+pub fn clumps(random: &mut Rng, len: usize) -> Vec<Point> {
     let mut points = cube(random, len);
     for i in 1..len {
         let near = points[random.usize(..i.min(6))];
@@ -45,7 +45,7 @@ fn clumps(random: &mut Rng, len: usize) -> Vec<Point> {
 }
 
 /// A cube with outliers, from far to not finite.
-fn remote(random: &mut Rng, len: usize) -> Vec<Point> {
+pub fn remote(random: &mut Rng, len: usize) -> Vec<Point> {
     let mut points = cube(random, len);
     for value in
         [1e3, -1e6, 1e9, 1e19, -1e30, 1e60, 1e300, f64::NAN, f64::INFINITY, f64::NEG_INFINITY]
@@ -55,16 +55,16 @@ fn remote(random: &mut Rng, len: usize) -> Vec<Point> {
     points
 }
 
-fn line(random: &mut Rng, len: usize) -> Vec<Point> {
+pub fn line(random: &mut Rng, len: usize) -> Vec<Point> {
     shaped(random, len, |[t, ..]| [t, 0.3 * t, -0.7 * t])
 }
 
-fn plane(random: &mut Rng, len: usize) -> Vec<Point> {
+pub fn plane(random: &mut Rng, len: usize) -> Vec<Point> {
     shaped(random, len, |[x, y, _]| [x, y, 0.0])
 }
 
 /// Its ties are all but exact.
-fn lattice(random: &mut Rng, len: usize) -> Vec<Point> {
+pub fn lattice(random: &mut Rng, len: usize) -> Vec<Point> {
     shaped(random, len, |point| point.map(|c| (6.0 * c).round() * 0.1))
 }
 
