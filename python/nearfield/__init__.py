@@ -9,7 +9,7 @@ array([ 2., -5.])
 array([[2, 1]])
 """
 
-from . import field
+from . import _fields, field
 from ._clearance import Clearance
 from ._cloud import CloudIndex
 from ._devices import DeviceStatus, devices
@@ -32,13 +32,23 @@ from ._parts import Part
 from ._periodic import Pairs
 from ._picture import Picture, render
 from ._reading import read, read_chunks
-from ._results import Closest, Feature, MeshDescription, Nearest, RayHits, Within
+from ._results import (
+    AllHits,
+    Closest,
+    Feature,
+    MeshDescription,
+    Nearest,
+    RayHits,
+    Within,
+    WithinRow,
+)
 from ._tiles import TileError
 from ._writing import write
 from .field._grid import marching_cubes
 
 __all__ = [
     "Alignment",
+    "AllHits",
     "Change",
     "Check",
     "Clearance",
@@ -72,6 +82,7 @@ __all__ = [
     "TileError",
     "Volume",
     "Within",
+    "WithinRow",
     "__version__",
     "align",
     "change",
@@ -92,3 +103,4 @@ __all__ = [
     "volume",
     "write",
 ]
+_fields.document_fields(globals())

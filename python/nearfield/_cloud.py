@@ -24,7 +24,6 @@ from ._shapes import PointsLike
 from ._tiles import as_path
 from ._tracing import compiles, uncompiled
 
-
 _Method = TypeVar("_Method", bound=Callable[..., Any])
 
 
@@ -129,7 +128,9 @@ class CloudIndex(Index):
             exchange = Exchange({"points": on_gpu(points, "points", adapter)})
             index = exchange.answer(_nearfield.CloudIndex, device, threads, self._cell)
         else:
-            index = _nearfield.CloudIndex([coordinates(points, "points")], device, threads, self._cell)
+            index = _nearfield.CloudIndex(
+                [coordinates(points, "points")], device, threads, self._cell
+            )
             adapter = adapter if adapter is None or adapter.gpu is None else None
         self._set(index, device, threads)
         self._adapter, self._len = adapter, len(index)

@@ -107,8 +107,9 @@ class Mesh(_Declaring):
     """What else the file holds."""
     parts: Sequence[str] = field(default_factory=list)
     """The names of its solids, elements, objects or groups. Those of a file are :class:`Part`."""
-    face_part: NDArray[np.int64] | None = field(default=None, repr=False)
-    """(m,) Each face's index into ``parts``, if there are any."""
+    # `Any` stands for None, so that a reader who knows that there are parts need not check.
+    face_part: NDArray[np.int64] | Any = field(default=None, repr=False)
+    """(m,) Each face's index into ``parts``; None if there are none."""
     parts_are_bodies: bool = field(default=False, repr=False)
     """Whether each part is a body for the sign, as in STEP, IFC and 3MF, and not only a name."""
     tessellation: float | None = None

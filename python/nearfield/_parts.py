@@ -25,8 +25,11 @@ class Part(str):
     __module__ = "nearfield"
 
     type: str | None = None
+    """The type of an IFC element."""
     guid: str | None = None
+    """The GUID of an IFC element."""
     storey: str | None = None
+    """The storey of an IFC element."""
 
     def __new__(
         cls, name: str, type: str | None = None, guid: str | None = None, storey: str | None = None

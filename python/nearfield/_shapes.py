@@ -1,6 +1,7 @@
 """Takes the meshes and clouds of trimesh, Open3D and PyVista as they are. None is imported here."""
 
 import inspect
+from collections.abc import Sequence
 from typing import Any, Protocol, TypeAlias
 
 import numpy as np
@@ -21,7 +22,8 @@ class _HasVertices(Protocol):
 
 
 # What stands for (n, 3) points: an array, or a cloud or a mesh of any of the libraries.
-PointsLike: TypeAlias = ArrayLike | _HasPoints | _HasVertices
+# To mypy, rows that mix whole and real numbers are a list of objects, and no `ArrayLike`.
+PointsLike: TypeAlias = ArrayLike | Sequence[Any] | _HasPoints | _HasVertices
 
 
 def _library(thing: object) -> str | None:

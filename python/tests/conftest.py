@@ -72,7 +72,8 @@ def stored_statistics():
 
 def columns_of(result):
     """The arrays of any query's result, by name."""
-    return vars(result) if dataclasses.is_dataclass(result) else {"": result}
+    columns = vars(result) if dataclasses.is_dataclass(result) else {"": result}
+    return {name: array for name, array in columns.items() if array is not None}
 
 
 @pytest.fixture

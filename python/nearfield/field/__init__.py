@@ -9,6 +9,7 @@ array([4.])
 >>> mesh = ball.surface(resolution=64)
 """
 
+from .. import _fields
 from ._base import Band, Field, Samples
 from ._builtin import CloudDistance, Expression, IntegralMls, MeshDistance, WindingNumber
 from ._cuda import CudaField
@@ -26,3 +27,4 @@ __all__ = [
     "Samples",
     "WindingNumber",
 ]
+_fields.document_fields(globals())
