@@ -26,6 +26,8 @@ classdef CloudIndex < nearfield.internal.Index
 %   d = cloud.distance(points, 'MaxDistance', limit, 'Plane', k)
 %       The distance to the nearest point, or NaN beyond the limit. With 'Plane' it is the
 %       distance to the plane through the k nearest, where that is less.
+%   index = cloud.farthest(count, 'Start', 1)
+%       Farthest point sampling: each point is the farthest from all those before it.
 %
 %   Properties:
 %     count         The number of points.
@@ -92,6 +94,14 @@ classdef CloudIndex < nearfield.internal.Index
             %   See also nearfield.CloudIndex.
             given = nearfield.internal.parse(varargin, {'points'}, struct('MaxDistance', [], 'Plane', []));
             d = nearfield_mex('cloud_distance', cloud.id, given.points, given.MaxDistance, given.Plane);
+        end
+
+        function index = farthest(cloud, varargin)
+            %FARTHEST The numbers of some points, each the farthest from all those before it.
+            %   index = cloud.farthest(count, 'Start', 1)
+            %   See also nearfield.CloudIndex.
+            given = nearfield.internal.parse(varargin, {'count'}, struct('Start', 1));
+            index = nearfield_mex('cloud_farthest', cloud.id, given.count, given.Start);
         end
 
         function value = get.count(cloud)

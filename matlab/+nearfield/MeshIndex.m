@@ -5,7 +5,7 @@ classdef MeshIndex < nearfield.internal.Index
 %
 %   Options:
 %     Device   'auto' (the default), 'cpu', 'cuda', or the slow 'brute'. All give the same answers.
-%              'vulkan' has only raycast, contains and the winding number.
+%              'vulkan' has only the ray casts, contains and the winding number.
 %     Threads  The CPU threads; by default one for each core.
 %
 %   Queries take n x 3 points, a pointCloud or a struct from nearfield.read, and give one row for each
@@ -18,16 +18,24 @@ classdef MeshIndex < nearfield.internal.Index
 %       default 'auto': negative inside a solid, whatever its cracks and holes, and behind a sheet.
 %   found = mesh.closest(points, 'Sign', rule, 'MaxDistance', limit)
 %       A struct of distance, point, face, barycentric, normal, feature (0 vertex, 1 edge,
-%       2 face, -1 nothing) and on_boundary.
+%       2 face, -1 nothing), on_boundary and gradient: the unit vector along which the distance grows.
 %   w = mesh.winding_number(points, 'Tolerance', error)
 %       1 inside a closed mesh, 0 outside, and a smooth blend near holes. A tolerance bounds
 %       the error, and is far faster on a mesh with many cracks or holes.
 %   inside = mesh.contains(points)
 %       Whether each point is inside a solid. On a mesh with no solid, whether the winding number
 %       has a magnitude of 0.5 or more.
-%   hits = mesh.raycast(origins, directions)
+%   hits = mesh.raycast(origins, directions, 'MinDistance', least)
 %       A struct of distance, point, face, barycentric and normal of each ray's first hit. One
-%       origin or direction may serve all the rays.
+%       origin or direction may serve all the rays. A least distance lets a ray leave a surface.
+%   hits = mesh.raycast_all(origins, directions, 'MinDistance', least)
+%       The same for every hit, nearest first, with offsets (CSR). Those of ray i are the rows
+%       hits.offsets(i):hits.offsets(i + 1) - 1. A crossing at an edge or a vertex counts once.
+%   found = mesh.clearance(other, 'Transform', T)
+%       The least distance to another MeshIndex: a struct of distance, point, other_point, face,
+%       other_face and intersects. T is a rigid 4 x 4 matrix that multiplies [x; y; z; 1] of the
+%       other mesh, or 4 x 4 x n for a path, which gives n rows. Meshes intersect if they cross or
+%       touch, or if a solid of one holds a shell of the other; that solid's face is then 0.
 %   rule = mesh.sign_rule(rule)
 %       The rule that 'auto' stands for on this mesh; 'auto' if no other gives the same signs.
 %
@@ -104,10 +112,33 @@ classdef MeshIndex < nearfield.internal.Index
 
         function hits = raycast(mesh, varargin)
             %RAYCAST The first hit of each ray.
-            %   hits = mesh.raycast(origins, directions)
+            %   hits = mesh.raycast(origins, directions, 'MinDistance', least)
             %   See also nearfield.MeshIndex.
-            given = nearfield.internal.parse(varargin, {'origins', 'directions'}, struct());
-            hits = nearfield_mex('mesh_raycast', mesh.id, given.origins, given.directions);
+            hits = mesh.follow('mesh_raycast', varargin);
+        end
+
+        function hits = raycast_all(mesh, varargin)
+            %RAYCAST_ALL Every hit of each ray.
+            %   hits = mesh.raycast_all(origins, directions, 'MinDistance', least)
+            %   See also nearfield.MeshIndex.
+            hits = mesh.follow('mesh_raycast_all', varargin);
+        end
+
+        function found = clearance(mesh, varargin)
+            %CLEARANCE The least distance to another mesh, for a pose or a path.
+            %   found = mesh.clearance(other, 'Transform', T)
+            %   See also nearfield.MeshIndex.
+            given = nearfield.internal.parse(varargin, {'other'}, struct('Transform', []));
+            if ~isa(given.other, 'nearfield.MeshIndex') || numel(given.other) ~= 1
+                error('nearfield:badArgument', 'other must be one nearfield.MeshIndex');
+            end
+            poses = given.Transform;
+            if ndims(poses) <= 3 && size(poses, 1) == 4 && size(poses, 2) == 4
+                poses = reshape(permute(poses, [1 3 2]), [], 4);
+            elseif ~isequal(size(poses), [0 0])
+                error('nearfield:badArgument', 'Transform must be a 4 x 4 matrix, or 4 x 4 x n for a path');
+            end
+            found = nearfield_mex('mesh_clearance', mesh.id, given.other.id, poses);
         end
 
         function rule = sign_rule(mesh, rule)
@@ -133,6 +164,11 @@ classdef MeshIndex < nearfield.internal.Index
     methods (Hidden)
         function about = describe(mesh)
             about = nearfield_mex('mesh_describe', mesh.id);
+        end
+
+        function hits = follow(mesh, command, inputs)
+            given = nearfield.internal.parse(inputs, {'origins', 'directions'}, struct('MinDistance', []));
+            hits = nearfield_mex(command, mesh.id, given.origins, given.directions, given.MinDistance);
         end
 
         function result = measure(mesh, command, inputs)

@@ -48,16 +48,20 @@ nearfield_array view(const mxArray *value) {
     return array;
 }
 
-nearfield_array matrix(const mxArray *value, const char *name) {
+nearfield_array any_matrix(const mxArray *value, const char *name) {
     if (!type_of(value)) {
         const char *kind = mxIsSparse(value) ? "sparse " : mxIsComplex(value) ? "complex " : "";
         fail(BAD_ARGUMENT, "%s must be a full matrix of real numbers, not %s%s", name, kind, mxGetClassName(value));
     }
+    return view(value);
+}
+
+nearfield_array matrix(const mxArray *value, const char *name) {
+    nearfield_array array = any_matrix(value, name);
     if (mxGetNumberOfDimensions(value) > 2) {
         fail(BAD_ARGUMENT, "%s must be n x 3, not of %d dimensions; reshape it to have a row for each", name,
              (int)mxGetNumberOfDimensions(value));
     }
-    nearfield_array array = view(value);
     if (array.rows == 0 && array.columns == 0) array.columns = 3;
     if (array.columns != 3) {
         const char *cure = array.rows == 3 ? "; if it is transposed, pass its transpose" : "";

@@ -96,3 +96,16 @@ mxArray *cloud_distance(const mxArray **in) {
     check(nearfield_cloud_distance(cloud, points, limit(in[2], "MaxDistance"), plane, view(distance)));
     return distance;
 }
+
+mxArray *cloud_farthest(const mxArray **in) {
+    const nearfield_cloud *cloud = object(in[0], free_cloud);
+    size_t count = whole(in[1], "count", 0), start = whole(in[2], "Start", 1);
+    nearfield_cloud_description description;
+    check(nearfield_cloud_describe(cloud, &description));
+    if (count > description.points) {
+        fail(BAD_ARGUMENT, "count must be at most the cloud's %zu points, not %zu", description.points, count);
+    }
+    mxArray *index = new_matrix(mxDOUBLE_CLASS, count, 1);
+    check(nearfield_cloud_farthest(cloud, count, start, view(index)));
+    return index;
+}

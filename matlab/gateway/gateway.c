@@ -99,7 +99,9 @@ static const struct {
     COMMAND(mesh_surface_points, 4),
     COMMAND(mesh_winding_number, 3),
     COMMAND(mesh_contains, 2),
-    COMMAND(mesh_raycast, 3),
+    COMMAND(mesh_raycast, 4),
+    COMMAND(mesh_raycast_all, 4),
+    COMMAND(mesh_clearance, 3),
     COMMAND(insert_points, 5),
     COMMAND(cloud_new, 3),
     COMMAND(cloud_describe, 1),
@@ -108,6 +110,7 @@ static const struct {
     COMMAND(cloud_count_within, 4),
     COMMAND(cloud_normals, 6),
     COMMAND(cloud_distance, 4),
+    COMMAND(cloud_farthest, 3),
     COMMAND(read_file, 13),
 };
 

@@ -31,6 +31,8 @@ void let_go(void);
 // arguments.c
 // A matrix that is known to be full and real. Its indices count from 1.
 nearfield_array view(const mxArray *value);
+// A matrix of any shape.
+nearfield_array any_matrix(const mxArray *value, const char *name);
 // An n x 3 matrix, of which [] is an empty one.
 nearfield_array matrix(const mxArray *value, const char *name);
 double number(const mxArray *value, const char *name);
@@ -73,11 +75,11 @@ Command free_object;
 
 // mesh.c
 Command mesh_new, mesh_describe, mesh_pieces, mesh_sign, mesh_distance, mesh_closest, mesh_winding_number;
-Command mesh_surface_points, mesh_contains, mesh_raycast, insert_points;
+Command mesh_surface_points, mesh_contains, mesh_raycast, mesh_raycast_all, mesh_clearance, insert_points;
 
 // cloud.c
 Command cloud_new, cloud_describe, cloud_nearest, cloud_within, cloud_count_within;
-Command cloud_normals, cloud_distance;
+Command cloud_normals, cloud_distance, cloud_farthest;
 
 // file.c
 Command read_file;

@@ -6,6 +6,8 @@
 
 static void free_mesh(void *mesh) { nearfield_mesh_free(mesh); }
 
+static void free_hits(void *hits) { nearfield_all_hits_free(hits); }
+
 static void free_insertion(void *insertion) { nearfield_insertion_free(insertion); }
 
 mxArray *mesh_new(const mxArray **in) {
@@ -90,7 +92,8 @@ mxArray *mesh_closest(const mxArray **in) {
     nearfield_array feature = put_matrix(found, "feature", points.rows, 1);
     put(found, "on_boundary", on_boundary);
     nearfield_closest results = {at.distance, at.point, at.face, at.barycentric, at.normal, feature, view(on_boundary)};
-    check(nearfield_mesh_closest(mesh, points, sign_code(in[2]), limit(in[3], "MaxDistance"), &results));
+    check(nearfield_mesh_closest_with_gradient(mesh, points, sign_code(in[2]), limit(in[3], "MaxDistance"), &results,
+                                               put_matrix(found, "gradient", points.rows, 3)));
     return found;
 }
 
@@ -124,12 +127,49 @@ mxArray *mesh_contains(const mxArray **in) {
     return inside;
 }
 
+static double min_distance(const mxArray *value) { return mxIsEmpty(value) ? 0 : limit(value, "MinDistance"); }
+
 mxArray *mesh_raycast(const mxArray **in) {
     const nearfield_mesh *mesh = object(in[0], free_mesh);
     nearfield_array origins = matrix(in[1], "origins"), directions = matrix(in[2], "directions");
     mxArray *found = new_struct();
     nearfield_hits results = put_places(found, origins.rows == 1 ? directions.rows : origins.rows);
-    check(nearfield_mesh_raycast(mesh, origins, directions, &results));
+    check(nearfield_mesh_raycast_from(mesh, origins, directions, min_distance(in[3]), &results));
+    return found;
+}
+
+mxArray *mesh_raycast_all(const mxArray **in) {
+    const nearfield_mesh *mesh = object(in[0], free_mesh);
+    nearfield_array origins = matrix(in[1], "origins"), directions = matrix(in[2], "directions");
+    nearfield_all_hits *hits;
+    check(nearfield_mesh_raycast_all(mesh, origins, directions, min_distance(in[3]), &hits));
+    hold(hits, free_hits);
+
+    size_t count;
+    check(nearfield_all_hits_count(hits, &count));
+    mxArray *found = new_struct();
+    nearfield_array offsets = put_matrix(found, "offsets", (origins.rows == 1 ? directions : origins).rows + 1, 1);
+    nearfield_hits results = put_places(found, count);
+    check(nearfield_all_hits_copy(hits, offsets, &results));
+    return found;
+}
+
+// The transforms stand one below the other.
+mxArray *mesh_clearance(const mxArray **in) {
+    const nearfield_mesh *mesh = object(in[0], free_mesh), *other = object(in[1], free_mesh);
+    nearfield_array transforms = any_matrix(in[2], "Transform");
+    if (transforms.columns == 0) transforms = NEARFIELD_NO_ARRAY;
+    size_t rows = transforms.columns ? transforms.rows / 4 : 1;
+    mxArray *found = new_struct(), *intersects = new_matrix(mxLOGICAL_CLASS, rows, 1);
+    nearfield_clearance results;
+    results.distance = put_matrix(found, "distance", rows, 1);
+    results.point = put_matrix(found, "point", rows, 3);
+    results.other_point = put_matrix(found, "other_point", rows, 3);
+    results.face = put_matrix(found, "face", rows, 1);
+    results.other_face = put_matrix(found, "other_face", rows, 1);
+    results.intersects = view(intersects);
+    put(found, "intersects", intersects);
+    check(nearfield_mesh_clearance(mesh, other, transforms, &results));
     return found;
 }
 

@@ -1,5 +1,6 @@
 function tests = test_indexes()
-tests = {@mesh_queries, @mesh_properties, @a_turned_face_warns_once, @cloud_queries, ...
+tests = {@mesh_queries, @all_hits, @clearance_along_a_path, @farthest_points, ...
+    @mesh_properties, @a_turned_face_warns_once, @cloud_queries, ...
     @neighbours_match_a_brute_force, @empty_inputs, @each_name_has_help};
 end
 
@@ -11,13 +12,45 @@ assert(isequaln(distance(mesh, points, 'Sign', 'NON', 'max_distance', 2), [2; Na
 found = mesh.closest(points, 'Max', 2);
 assert(isequaln(found, struct('distance', [2; NaN; -0.5], 'point', [1 1 0; NaN(1, 3); 1 1 0], 'face', [1; 0; 1], ...
     'barycentric', [2 1 1; NaN(1, 3); 2 1 1] / 4, 'normal', [0 0 -1; NaN(1, 3); 0 0 -1], 'feature', [2; -1; 2], ...
-    'on_boundary', false(3, 1))));
+    'on_boundary', false(3, 1), 'gradient', [0 0 -1; NaN(1, 3); 0 0 -1])));
 assert(isequal(mesh.winding_number(points), [0; 0; 1]));
 assert(isequal(points(mesh.contains(points), :), [1 1 0.5]));
 hits = mesh.raycast(points, [0 0 3]);
 assert(isequaln([hits.distance, hits.face, hits.point(:, 3)], [2 1 0; NaN 0 NaN; 1.5 4 2]));
 hits = mesh.raycast([1 1 1], -eye(3));
 assert(isequal(hits.face, [3; 2; 1]));
+end
+
+function all_hits()
+mesh = nearfield.MeshIndex(tetrahedron());
+origins = [1 1 -2; 7 0 -4; 1 1 0.5];
+hits = mesh.raycast_all(origins, [0 0 3]);
+assert(isequal(hits.offsets, [1; 3; 3; 4]));
+assert(isequal([hits.distance, hits.face, hits.point(:, 3)], [2 1 0; 4 4 2; 1.5 4 2]));
+assert(isequal(getfield(mesh.raycast_all(origins, [0 0 3], 'MinDistance', 4), 'offsets'), [1; 2; 2; 2]));
+assert(isequal(getfield(mesh.raycast([1 1 0], [0 0 1], 'MinDistance', 1e-9), 'distance'), 2));
+assert(isequal(getfield(mesh.raycast_all([], [0 0 1]), 'offsets'), 1));
+expect_error('badArgument', 'MinDistance must', @() mesh.raycast_all(origins, [0 0 1], 'MinDistance', -1));
+end
+
+function clearance_along_a_path()
+mesh = nearfield.MeshIndex(tetrahedron());
+moved = @(z) [eye(3), [1; 1; z]; 0 0 0 1];
+found = mesh.clearance(mesh, 'Transform', cat(3, moved(-6), moved(-5), moved(-3)));
+assert(isequal(found.distance, [2; 1; 0]) && isequal(found.intersects, [false; false; true]));
+assert(isequal(found.point(1, :), [1 1 0]) && isequal(found.other_point(1, :), [1 1 -2]) && found.face(1) == 1);
+assert(getfield(mesh.clearance(mesh), 'intersects'));
+assert(isempty(getfield(mesh.clearance(mesh, 'Transform', zeros(4, 4, 0)), 'distance')));
+expect_error('badArgument', 'transform 2 ', @() mesh.clearance(mesh, 'Transform', cat(3, eye(4), diag([2 2 2 1]))));
+expect_error('badArgument', '4 x 4', @() mesh.clearance(mesh, 'Transform', eye(3)));
+expect_error('badArgument', 'other must', @() mesh.clearance(tetrahedron()));
+end
+
+function farthest_points()
+cloud = nearfield.CloudIndex([[0; 1; 2; 3; 4; NaN], zeros(6, 2)]);
+assert(isequal(cloud.farthest(4), [1; 5; 3; 2]) && isequal(cloud.farthest(2, 'Start', 4), [4; 1]));
+expect_error('badArgument', 'from 1, not 6', @() cloud.farthest(2, 'Start', 6));
+expect_error('badArgument', 'count must', @() cloud.farthest(1e15));
 end
 
 function mesh_properties()

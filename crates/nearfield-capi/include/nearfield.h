@@ -33,6 +33,9 @@
 // A result that is not wanted, or as queries a cloud's own points. An array of all zeros is the same.
 #define NEARFIELD_NO_ARRAY nearfield_rows(NULL, 0, 0, 0)
 
+// The hits that `nearfield_mesh_raycast_all` has found. They outlast their mesh.
+typedef struct nearfield_all_hits nearfield_all_hits;
+
 // A point cloud, prepared once for any number of queries. Neighbours are sorted by distance and
 // then by index, and a radius is inclusive. A point that is not finite is never found.
 //
@@ -273,6 +276,24 @@ typedef struct nearfield_mesh_pieces {
 // How a distance gets its sign. Positive is outside, the side of (b - a) x (c - a).
 typedef int32_t nearfield_sign;
 
+// Where the clearances of n poses go. Leave unwanted arrays zero. If the meshes intersect, both
+// points are one that they have in common.
+typedef struct nearfield_clearance {
+    // n x 1: the least distance between the meshes, which is zero if they intersect.
+    struct nearfield_array distance;
+    // n x 3: the nearest point of the mesh that stays.
+    struct nearfield_array point;
+    // n x 3: the nearest point of the other mesh, once that is moved.
+    struct nearfield_array other_point;
+    // n x 1: the face that holds `point`. It is missing for a solid that holds a shell of the other
+    // mesh without touching it.
+    struct nearfield_array face;
+    // n x 1: the same for `other_point`.
+    struct nearfield_array other_face;
+    // n x 1: whether they cross or touch, or a solid of one holds a shell of the other.
+    struct nearfield_array intersects;
+} nearfield_clearance;
+
 // Where the closest points of n queries go. Leave unwanted arrays zero.
 typedef struct nearfield_closest {
     // n x 1: the signed distance.
@@ -291,7 +312,7 @@ typedef struct nearfield_closest {
     struct nearfield_array on_boundary;
 } nearfield_closest;
 
-// Where the first hits of n rays go. Leave unwanted arrays zero.
+// Where n hits of rays go. Leave unwanted arrays zero.
 typedef struct nearfield_hits {
     // n x 1: the distance from the origin, whatever the direction's length.
     struct nearfield_array distance;
@@ -479,6 +500,14 @@ nearfield_status nearfield_cloud_distance(const struct nearfield_cloud *cloud,
                                           size_t plane,
                                           struct nearfield_array distance);
 
+// Farthest point sampling: `index` is count x 1. Its first point is `start`, which counts from the
+// array's `base`, and each other is the farthest from all those before it. A tie goes to the lowest
+// index, and a point that is not finite is never chosen.
+nearfield_status nearfield_cloud_farthest(const struct nearfield_cloud *cloud,
+                                          size_t count,
+                                          size_t start,
+                                          struct nearfield_array index);
+
 // Reads a whole cloud or mesh, in any format that nearfield reads. `options` may be NULL.
 //
 // The points are fit for measuring: heights are converted to the unit of x and y, a withheld point
@@ -597,6 +626,15 @@ nearfield_status nearfield_mesh_warnings(const struct nearfield_mesh *mesh,
                                          nearfield_sign sign,
                                          const char **out);
 
+// The clearance between two meshes, for each of n poses of the `other`. The device of `mesh` answers.
+//
+// `transforms` is 4n x 4, as `double poses[n][4][4]` is: rigid matrices, one below the other, that
+// multiply the column (x, y, z, 1). With `NEARFIELD_NO_ARRAY`, n is 1 and nothing moves.
+nearfield_status nearfield_mesh_clearance(const struct nearfield_mesh *mesh,
+                                          const struct nearfield_mesh *other,
+                                          struct nearfield_array transforms,
+                                          const struct nearfield_clearance *results);
+
 // The n x 1 signed distances of n x 3 points. A point beyond `max_distance` finds nothing; pass
 // INFINITY for no limit.
 nearfield_status nearfield_mesh_distance(const struct nearfield_mesh *mesh,
@@ -611,6 +649,15 @@ nearfield_status nearfield_mesh_closest(const struct nearfield_mesh *mesh,
                                         nearfield_sign sign,
                                         double max_distance,
                                         const struct nearfield_closest *results);
+
+// As `nearfield_mesh_closest`, with the distance's n x 3 `gradient`: the unit vector along which it
+// grows. On the surface that is the normal on the positive side.
+nearfield_status nearfield_mesh_closest_with_gradient(const struct nearfield_mesh *mesh,
+                                                      struct nearfield_array points,
+                                                      nearfield_sign sign,
+                                                      double max_distance,
+                                                      const struct nearfield_closest *results,
+                                                      struct nearfield_array gradient);
 
 // The n x 1 generalized winding numbers: 1 inside a closed mesh, 0 outside, a blend near holes.
 nearfield_status nearfield_mesh_winding_number(const struct nearfield_mesh *mesh,
@@ -636,6 +683,34 @@ nearfield_status nearfield_mesh_raycast(const struct nearfield_mesh *mesh,
                                         struct nearfield_array origins,
                                         struct nearfield_array directions,
                                         const struct nearfield_hits *results);
+
+// As `nearfield_mesh_raycast`, but a hit that is nearer than `min_distance` does not count. So a ray
+// can leave the surface that it starts on.
+nearfield_status nearfield_mesh_raycast_from(const struct nearfield_mesh *mesh,
+                                             struct nearfield_array origins,
+                                             struct nearfield_array directions,
+                                             double min_distance,
+                                             const struct nearfield_hits *results);
+
+// Finds every hit of each ray from `min_distance` on, sorted by distance and then by face. A crossing
+// at an edge or a vertex counts once, and so does a repeated face.
+nearfield_status nearfield_mesh_raycast_all(const struct nearfield_mesh *mesh,
+                                            struct nearfield_array origins,
+                                            struct nearfield_array directions,
+                                            double min_distance,
+                                            struct nearfield_all_hits **out);
+
+// The number of hits of all the rays together.
+nearfield_status nearfield_all_hits_count(const struct nearfield_all_hits *hits, size_t *out);
+
+// Copies the hits of n rays in CSR form. `results` have a row for each hit, and `offsets` is
+// (n + 1) x 1. Those of ray i run from offset i up to, but not including, offset i + 1.
+nearfield_status nearfield_all_hits_copy(const struct nearfield_all_hits *hits,
+                                         struct nearfield_array offsets,
+                                         const struct nearfield_hits *results);
+
+// Frees the hits, or does nothing with NULL.
+void nearfield_all_hits_free(struct nearfield_all_hits *hits);
 
 // Why this thread's latest failed call failed, in one line; empty if none has. The text lasts
 // until another call fails on this thread.

@@ -2,7 +2,7 @@
 
 use std::mem::MaybeUninit;
 
-use nearfield::{CloudDistanceOptions, CloudIndex, NormalOptions, Orientation, Queries};
+use nearfield::{CloudDistanceOptions, CloudIndex, Error, NormalOptions, Orientation, Queries};
 use nearfield_core::runtime::threads::Threads;
 
 use crate::array::{Coordinates, Results, nearfield_array};
@@ -197,6 +197,36 @@ pub extern "C" fn nearfield_cloud_distance(
         let options = CloudDistanceOptions::default().max_distance(max_distance);
         let options = options.plane((plane > 0).then_some(plane));
         distance.write_reals(&cancellable(|| cloud.distance(points.view(), options))?);
+        Ok(())
+    })
+}
+
+/// Farthest point sampling: `index` is count x 1. Its first point is `start`, which counts from the
+/// array's `base`, and each other is the farthest from all those before it. A tie goes to the lowest
+/// index, and a point that is not finite is never chosen.
+#[unsafe(no_mangle)]
+pub extern "C" fn nearfield_cloud_farthest(
+    cloud: Option<&nearfield_cloud>,
+    count: usize,
+    start: usize,
+    index: nearfield_array,
+) -> nearfield_status {
+    guard(|| {
+        let cloud = &required(cloud, "cloud")?.0;
+        let (len, base) = (cloud.len(), index.base());
+        let results = Results { rows: count, threads: Threads(cloud.options().threads) };
+        let index = results.indices(index, "index", 1, (0, len))?;
+        let wrong_start = || {
+            let rule = format!("start must be a finite one of the {len} points");
+            bad_argument(format!("{rule}, numbered from {base}, not {start}"))
+        };
+        let first = start.checked_sub(base).ok_or_else(wrong_start)?;
+        let found = cancellable(|| cloud.farthest(count, first)).map_err(|error| match error {
+            // That message counts from zero.
+            Error::Argument(message) if base > 0 && message.starts_with("start") => wrong_start(),
+            other => other.into(),
+        })?;
+        index.write_integers(&found, i64::from);
         Ok(())
     })
 }

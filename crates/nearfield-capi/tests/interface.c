@@ -51,6 +51,42 @@ static void inside_and_rays(const nearfield_mesh *mesh) {
     OK(nearfield_mesh_raycast(mesh, DOUBLES(POINTS, 3, 3), DOUBLES(CORNERS[3], 1, 3), &hits));
     EXPECT(distance[0] == 2 && isnan(distance[1]) && distance[2] == 1.5);
     SAME(face, int32_t, 1, 0, 4);
+    OK(nearfield_mesh_raycast_from(mesh, DOUBLES(POINTS, 3, 3), DOUBLES(CORNERS[3], 1, 3), 3, &hits));
+    SAME(face, int32_t, 4, 0, 0);
+
+    nearfield_all_hits *all;
+    size_t count;
+    int32_t offsets[4] = {0};
+    FAILS(nearfield_mesh_raycast_all(mesh, DOUBLES(POINTS, 3, 3), DOUBLES(POINTS, 3, 3), -1, &all), ARGUMENT, "min_distance");
+    OK(nearfield_mesh_raycast_all(mesh, DOUBLES(POINTS, 3, 3), DOUBLES(CORNERS[3], 1, 3), 0, &all));
+    OK(nearfield_all_hits_count(all, &count));
+    EXPECT(count == 3);
+    FAILS(nearfield_all_hits_copy(all, INTS(offsets, 3, 1), &hits), ARGUMENT, "offsets must be 4 x 1");
+    OK(nearfield_all_hits_copy(all, INTS(offsets, 4, 1), &hits));
+    SAME(offsets, int32_t, 0, 2, 2, 3);
+    SAME(distance, double, 2, 4, 1.5);
+    SAME(face, int32_t, 1, 4, 4);
+    nearfield_all_hits_free(all);
+}
+
+static void clearance(const nearfield_mesh *mesh) {
+    double poses[2][4][4] = {{{1, 0, 0, 1}, {0, 1, 0, 1}, {0, 0, 1, -6}, {0, 0, 0, 1}},
+                             {{1, 0, 0, 1}, {0, 1, 0, 1}, {0, 0, 1, -3}, {0, 0, 0, 1}}};
+    double distance[2] = {0}, point[6] = {0}, other_point[6] = {0};
+    int32_t face[2] = {0};
+    bool intersects[2] = {0};
+    nearfield_clearance found = {DOUBLES(distance, 2, 1), DOUBLES(point, 2, 3), DOUBLES(other_point, 2, 3),
+                                 INTS(face, 2, 1), NONE, nearfield_rows(intersects, NEARFIELD_UINT8, 2, 1)};
+    OK(nearfield_mesh_clearance(mesh, mesh, DOUBLES(poses, 8, 4), &found));
+    SAME(distance, double, 2, 0);
+    SAME(intersects, bool, false, true);
+    EXPECT(face[0] == 0 && point[0] == 1 && point[2] == 0 && other_point[2] == -2);
+    OK(nearfield_mesh_clearance(mesh, mesh, NONE, &(nearfield_clearance){.distance = DOUBLES(distance, 1, 1)}));
+    EXPECT(distance[0] == 0);
+    FAILS(nearfield_mesh_clearance(mesh, mesh, DOUBLES(poses, 2, 16), &found), ARGUMENT, "4n x 4");
+    FAILS(nearfield_mesh_clearance(mesh, mesh, DOUBLES(poses, 7, 4), &found), ARGUMENT, "not 7 x 4");
+    poses[1][0][0] = 2;
+    FAILS(nearfield_mesh_clearance(mesh, mesh, DOUBLES(poses, 8, 4), &found), ARGUMENT, "transform[1] is not rigid");
 }
 
 static void mesh_queries(nearfield_device device) {
@@ -70,8 +106,12 @@ static void mesh_queries(nearfield_device device) {
     SAME(weights, double, 0.5, 0.25, 0.25);
     SAME(face, int32_t, 0, -1, 0);
     SAME(feature, int32_t, 2, -1, 2);
+    double gradient[3][3] = {{0}};
+    OK(nearfield_mesh_closest_with_gradient(mesh, DOUBLES(POINTS, 3, 3), AUTO, INFINITY, &all, DOUBLES(gradient, 3, 3)));
+    EXPECT(gradient[0][2] == -1 && gradient[1][0] == 0.6 && gradient[1][2] == -0.8 && gradient[2][2] == -1);
 
     inside_and_rays(mesh);
+    clearance(mesh);
 
     nearfield_mesh_description about;
     nearfield_sign rule;
@@ -113,6 +153,9 @@ static void cloud_queries(nearfield_device device) {
     SAME(distance, double, 0, 0, -1);
     OK(nearfield_cloud_distance(cloud, DOUBLES(above, 1, 3), INFINITY, 3, DOUBLES(distance, 1, 1)));
     EXPECT(distance[0] == 2);
+    OK(nearfield_cloud_farthest(cloud, 3, 2, INTS(index, 3, 1)));
+    SAME(index, int32_t, 2, 1, 0);
+    FAILS(nearfield_cloud_farthest(cloud, 4, 0, NONE), ARGUMENT, "count must");
     FAILS(nearfield_cloud_count_within(cloud, DOUBLES(above, 1, 3), true, 1, NONE), ARGUMENT, "exclude_self");
     FAILS(nearfield_cloud_normals(cloud, NONE, 16, INFINITY, below, above, NONE), ARGUMENT, "not both");
     FAILS(nearfield_cloud_nearest(cloud, NONE, false, 0, 1, NONE, NONE, NONE), ARGUMENT, "k must");

@@ -118,6 +118,22 @@ fn size_of_type(code: nearfield_type) -> Option<usize> {
 }
 
 impl nearfield_array {
+    /// `NEARFIELD_NO_ARRAY`.
+    pub(crate) const ABSENT: Self = Self {
+        data: std::ptr::null_mut(),
+        r#type: 0,
+        base: 0,
+        rows: 0,
+        columns: 0,
+        row_stride: 0,
+        column_stride: 0,
+    };
+
+    /// Where its indices count from.
+    pub fn base(&self) -> usize {
+        usize::from(self.base == 1)
+    }
+
     /// Whether this is `NEARFIELD_NO_ARRAY`.
     pub fn is_absent(&self) -> bool {
         self.r#type == 0 && self.data.is_null()

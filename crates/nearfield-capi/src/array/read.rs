@@ -102,12 +102,22 @@ impl nearfield_array {
         unsafe { Points::from_raw_parts(self.address::<u8>(0, 0), is_single, self.rows, strides) }
     }
 
-    /// Converts each row of checked triples.
+    /// A copy of an array that must have `N` columns. `shape` is how an error says that.
+    pub fn to_rows<const N: usize>(&self, name: &str, shape: &str) -> Outcome<Vec<[f64; N]>> {
+        self.check(name)?;
+        if self.columns != N {
+            let found = format!("{} x {}", self.rows, self.columns);
+            return Err(bad_argument(format!("{name} must be {shape}, not {found}")));
+        }
+        self.map_rows(name, |_, row| Ok(row))
+    }
+
+    /// Converts each row of a checked array of `N` columns.
     #[allow(clippy::unnecessary_cast)]
-    fn map_rows<T>(
+    fn map_rows<T, const N: usize>(
         &self,
         name: &str,
-        convert: impl Fn(usize, [f64; 3]) -> Outcome<T>,
+        convert: impl Fn(usize, [f64; N]) -> Outcome<T>,
     ) -> Outcome<Vec<T>> {
         let bytes = self.rows as u128 * size_of::<T>() as u128;
         nearfield::admit_memory(bytes, format_args!("{} {name}", self.rows), "pass fewer")?;
@@ -115,7 +125,7 @@ impl nearfield_array {
         with_type!(self.r#type, Number => for row in 0..self.rows {
             // SAFETY: the caller vouches for each number of the array.
             let read = |column| unsafe { self.address::<Number>(row, column).read_unaligned() };
-            rows.push(convert(row, [0, 1, 2].map(|column| read(column) as f64))?);
+            rows.push(convert(row, std::array::from_fn(|column| read(column) as f64))?);
         }, _ => unreachable!("the type has been checked"));
         Ok(rows)
     }

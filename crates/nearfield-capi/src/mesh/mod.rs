@@ -1,6 +1,8 @@
 //! The index over a mesh.
 
+mod clearance;
 mod queries;
+mod rays;
 
 use std::ffi::{CString, c_char};
 use std::mem::MaybeUninit;
@@ -45,6 +47,10 @@ pub struct nearfield_mesh {
 impl nearfield_mesh {
     fn results(&self, rows: usize) -> Results {
         Results { rows, threads: Threads(self.index.options().threads) }
+    }
+
+    fn face_count(&self) -> usize {
+        self.index.counts()[1]
     }
 }
 

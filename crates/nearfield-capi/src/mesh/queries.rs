@@ -3,7 +3,7 @@
 use nearfield::DistanceOptions;
 
 use super::{SIGNS, nearfield_mesh, nearfield_sign};
-use crate::array::{Coordinates, Output, nearfield_array};
+use crate::array::{Coordinates, Output, Results, nearfield_array};
 use crate::cancel::cancellable;
 use crate::status::{Outcome, guard, nearfield_status, required};
 use crate::system::decode;
@@ -51,7 +51,7 @@ pub struct nearfield_closest {
     on_boundary: nearfield_array,
 }
 
-/// Where the first hits of n rays go. Leave unwanted arrays zero.
+/// Where n hits of rays go. Leave unwanted arrays zero.
 #[repr(C)]
 pub struct nearfield_hits {
     /// n x 1: the distance from the origin, whatever the direction's length.
@@ -67,16 +67,15 @@ pub struct nearfield_hits {
 }
 
 /// The results that closest points and hits have in common.
-struct SurfaceOutputs {
+pub struct SurfaceOutputs {
     distance: Output,
     face: Output,
     triples: [Output; 3],
 }
 
 impl SurfaceOutputs {
-    fn new(mesh: &nearfield_mesh, rows: usize, arrays: &nearfield_hits) -> Outcome<Self> {
-        let results = mesh.results(rows);
-        let faces = mesh.index.faces().len();
+    /// For a mesh of so many `faces`.
+    pub fn new(results: Results, faces: usize, arrays: &nearfield_hits) -> Outcome<Self> {
         Ok(Self {
             distance: results.reals(arrays.distance, "distance", 1)?,
             face: results.indices(arrays.face, "face", 1, (-1, faces))?,
@@ -88,7 +87,7 @@ impl SurfaceOutputs {
         })
     }
 
-    fn write(&self, distance: &[f64], face: &[i64], triples: [&[[f64; 3]]; 3]) {
+    pub fn write(&self, distance: &[f64], face: &[i64], triples: [&[[f64; 3]]; 3]) {
         self.distance.write_reals(distance);
         self.face.write_integers(face, i64::from);
         self.triples.iter().zip(triples).for_each(|(to, rows)| to.write_reals(rows.as_flattened()));
@@ -104,14 +103,30 @@ pub extern "C" fn nearfield_mesh_closest(
     max_distance: f64,
     results: Option<&nearfield_closest>,
 ) -> nearfield_status {
+    let gradient = nearfield_array::ABSENT;
+    nearfield_mesh_closest_with_gradient(mesh, points, sign, max_distance, results, gradient)
+}
+
+/// As `nearfield_mesh_closest`, with the distance's n x 3 `gradient`: the unit vector along which it
+/// grows. On the surface that is the normal on the positive side.
+#[unsafe(no_mangle)]
+pub extern "C" fn nearfield_mesh_closest_with_gradient(
+    mesh: Option<&nearfield_mesh>,
+    points: nearfield_array,
+    sign: nearfield_sign,
+    max_distance: f64,
+    results: Option<&nearfield_closest>,
+    gradient: nearfield_array,
+) -> nearfield_status {
     guard(|| {
         let mesh = required(mesh, "mesh")?;
         let points = Coordinates::new(&points, "points")?;
         let &nearfield_closest { distance, point, face, barycentric, normal, feature, on_boundary } =
             required(results, "results")?;
         let common = nearfield_hits { distance, point, face, barycentric, normal };
-        let outputs = SurfaceOutputs::new(mesh, points.len(), &common)?;
         let results = mesh.results(points.len());
+        let outputs = SurfaceOutputs::new(results, mesh.face_count(), &common)?;
+        let gradient = results.reals(gradient, "gradient", 3)?;
         let feature = results.integers(feature, "feature", -1..=2)?;
         let on_boundary = results.integers(on_boundary, "on_boundary", 0..=1)?;
         let options = distance_options(sign, max_distance)?;
@@ -123,6 +138,7 @@ pub extern "C" fn nearfield_mesh_closest(
         );
         feature.write_integers(&found.feature, |feature| feature as i64);
         on_boundary.write_integers(&found.on_boundary, i64::from);
+        gradient.write_reals(found.gradient.as_flattened());
         Ok(())
     })
 }
@@ -169,27 +185,6 @@ pub extern "C" fn nearfield_mesh_contains(
         let points = Coordinates::new(&points, "points")?;
         let inside = mesh.results(points.len()).integers(inside, "inside", 0..=1)?;
         inside.write_integers(&cancellable(|| mesh.index.contains(points.view()))?, i64::from);
-        Ok(())
-    })
-}
-
-/// The first hit of each of n rays, on either side of a face. Origins and directions are n x 3, or
-/// one of them 1 x 3 to serve all the rays.
-#[unsafe(no_mangle)]
-pub extern "C" fn nearfield_mesh_raycast(
-    mesh: Option<&nearfield_mesh>,
-    origins: nearfield_array,
-    directions: nearfield_array,
-    results: Option<&nearfield_hits>,
-) -> nearfield_status {
-    guard(|| {
-        let mesh = required(mesh, "mesh")?;
-        let origins = Coordinates::new(&origins, "origins")?;
-        let directions = Coordinates::new(&directions, "directions")?;
-        let rows = if origins.len() == 1 { directions.len() } else { origins.len() };
-        let outputs = SurfaceOutputs::new(mesh, rows, required(results, "results")?)?;
-        let hits = cancellable(|| mesh.index.raycast(origins.view(), directions.view()))?;
-        outputs.write(&hits.distance, &hits.face, [&hits.point, &hits.barycentric, &hits.normal]);
         Ok(())
     })
 }
