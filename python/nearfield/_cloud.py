@@ -71,23 +71,22 @@ def _face_scanners(normals: Any, points: Any, scanners: Any, scans: Any) -> None
 class CloudIndex(Index):
     """A BVH over a point cloud for kNN and radius search, built once for any number of queries.
 
-    ``points`` is (p, 3), (p, 2) or (p, 1), or the path of a file. It may be empty, and is copied. A ``device`` that is named and cannot be
-    used raises ``RuntimeError``. ``threads`` defaults to one for each core. Any number of threads
-    may query it at once.
+    ``points`` is (p, 3), (p, 2) or (p, 1), or the path of a file. It may be empty, and is copied. A
+    ``device`` that is named and cannot be used raises ``RuntimeError``. ``threads`` defaults to one
+    for each core. Any number of threads may query it at once.
 
-    Queries are arrays of as many columns and of any layout, or one point, and give n rows. ``queries=None`` stands
-    for the cloud's own points, and is faster than passing them again. With it, ``exclude_self``
-    leaves point i out of row i; other points at its place stay.
+    Queries are arrays of as many columns and of any layout, or one point, and give n rows.
+    ``queries=None`` stands for the cloud's own points, and is faster than passing them again. With
+    it, ``exclude_self`` leaves point i out of row i; other points at its place stay.
 
     Rows are sorted by distance, and then by index. A radius is inclusive, and is one number or one
-    for each query. A point that is not
-    finite is never found and shifts no index, and such a query finds nothing. A result that
-    cannot fit in memory raises ``MemoryError``.
+    for each query. A point that is not finite is never found and shifts no index, and such a query
+    finds nothing. A result that cannot fit in memory raises ``MemoryError``.
 
     With a ``cell`` the cloud is periodic. That is a length for each axis, or the lattice vectors as
-    rows, and ``periodic`` can leave some of them open, as in ``(True, True, False)``. Points may lie
-    outside it. Queries then find images, which are at ``points[index] + shift @ cell``. A row may
-    hold several of one point, and ``exclude_self`` leaves a point's own images in.
+    rows, and ``periodic`` can leave some of them open, as in ``(True, True, False)``. Points may
+    lie outside it. Queries then find images, which are at ``points[index] + shift @ cell``. A row
+    may hold several of one point, and ``exclude_self`` leaves a point's own images in.
 
     Arrays of PyTorch, CuPy and JAX give results of their own kind, and those on a CUDA GPU are
     indexed and answered there. With ``queries=None`` the results are of the kind of ``points``.
@@ -286,6 +285,12 @@ class CloudIndex(Index):
             return super().__getstate__()
         space = self._axes, self._cell and tuple(self._cell)
         return super().__getstate__() | {"format": SPACE_FORMAT, "space": space}
+
+    def _check_plain(self, what: str) -> None:
+        """For what knows nothing of images or of fewer coordinates."""
+        self._check_three_axes(what)
+        if any(self.periodic):
+            raise ValueError(f"{what} takes no index with a periodic cell")
 
     def _check_three_axes(self, what: str) -> None:
         if self._axes != 3:

@@ -1,12 +1,7 @@
 // One step of point-to-plane ICP: the twin of nearfield-core's `backend::icp`.
 
+#include "motion.cuh"
 #include "surface.cuh"
-
-struct Motion {
-    Vec3 rows[3], shift;
-
-    __device__ Vec3 turn(Vec3 way) const { return {dot(rows[0], way), dot(rows[1], way), dot(rows[2], way)}; }
-};
 
 struct Pairs {
     const Vec3* points;

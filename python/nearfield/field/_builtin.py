@@ -104,6 +104,7 @@ class CloudDistance(Field):
     ) -> None:
         if not isinstance(cloud, CloudIndex):
             cloud = CloudIndex(cloud, threads=threads)
+        cloud._check_plain("a field")
         self._field = _nearfield.Field.of_cloud(cloud._index, _inherited(cloud, device, threads))
 
 

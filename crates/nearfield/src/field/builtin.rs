@@ -79,6 +79,7 @@ pub struct CloudDistance {
 impl CloudDistance {
     /// Shares the index's BVH if that is on the CPU.
     pub fn new(cloud: &CloudIndex) -> Result<Self, Error> {
+        cloud.check_open("a field")?;
         let inner = CloudField::new(cloud.backend().host_bvh()?);
         Ok(Self { inner: inner.ok_or(Error::Argument("the cloud has no finite point".into()))? })
     }
