@@ -68,6 +68,15 @@ def test_a_point_is_paired_with_its_own_images(device):
     assert index.nearest(k=2, exclude_self=True).shift.tolist() == [[[-1, 0], [1, 0]]]
 
 
+def test_normals_point_out_of_a_drop_that_the_cell_cuts():
+    outward = np.random.default_rng(0).normal(size=(6000, 3))
+    outward /= np.linalg.norm(outward, axis=1, keepdims=True)
+    drops = np.vstack([outward[:3000], outward[3000:] + 4])
+    for wander in (0, 8 * np.random.default_rng(1).integers(-5, 5, drops.shape)):
+        normals = nf.CloudIndex(drops % 8 + wander, cell=8).normals()
+        assert (normals * outward).sum(axis=1).min() > 0.9
+
+
 def test_pairs_need_no_cell(device):
     index = nf.CloudIndex([[3], [np.nan], [0], [1], [3]], device)
     found = index.pairs(2)

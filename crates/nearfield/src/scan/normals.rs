@@ -81,9 +81,14 @@ impl CloudIndex {
     }
 
     fn find_sides(&self) -> Result<Vec<[i8; 3]>, Error> {
-        let found = SurfaceSides::new(self, Scale::Unknown)?;
+        let tile = self.tile_with_rim()?;
+        let (points, whole) = match &tile {
+            Some((points, whole)) => (&points[..], whole),
+            None => (self.points()?, self),
+        };
+        let found = SurfaceSides::new(whole, Scale::Unknown)?;
         let mut sides = memory::rows(self.len(), 1)?;
-        for part in self.points()?.chunks(4 * PART) {
+        for part in points.chunks(4 * PART) {
             progress::report()?;
             sides.extend(found.at(Vec3::as_rows(part).into())?);
         }

@@ -91,6 +91,9 @@ pub fn pairs(
     let find = || {
         let reach = radius + tiling.cell.margin(2.0 * tiling.magnitude, radius.min(1e300));
         let images = Images::new(points, tiling, reach, workers)?;
+        if images.len() == 0 {
+            return Ok(Pairs::default());
+        }
         let grid = Grid::new(&images, (radius, reach), workers);
         let search = Search { images, grid, limit_sq: largest_square(radius), is_full, workers };
         let count_every = |stride| Ok::<_, Shortage>(search.count_every(stride));

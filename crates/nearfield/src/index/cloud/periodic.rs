@@ -1,11 +1,12 @@
 //! Indexes in a periodic cell, and the pairs of any index.
 
 use nearfield_core::cloud::pairs::{PAIR_BYTES, admit_pairs};
+use nearfield_core::cloud::tiling::{Extent, Tiling};
 use nearfield_core::cloud::{self, Radius};
 
 use super::{Cell, CloudIndex, Pairs, check_radius};
-use crate::base::{Error, Points, ensure};
-use crate::device::IndexOptions;
+use crate::base::{Bounds, Error, Points, Vec3, ensure, memory};
+use crate::device::{Device, IndexOptions};
 
 /// Nobody would wait for more images of one point to be counted.
 const MAX_IMAGES: f64 = 1e10;
@@ -82,6 +83,26 @@ impl CloudIndex {
             cell.images_within(radius).max(1e8)
         );
         Ok(())
+    }
+
+    /// If there is a cell: the points wrapped into it, and an index of those with their images in a
+    /// rim around it. A body that the cell cuts is whole there.
+    pub(crate) fn tile_with_rim(&self) -> Result<Option<(Vec<Vec3>, Self)>, Error> {
+        /// The rim's width, in cells.
+        const RIM: f64 = 0.3;
+        let Some(cell) = self.periodic_cell().map(|cell| cell.lattice) else { return Ok(None) };
+        let tiling = Tiling::new(cell, Extent::of(&cell, self.points()?));
+        let tile = tiling.wrap_all(Vec3::as_rows(self.points()?).into(), self.options().pool())?;
+        let half = Vec3::from([0.5 + RIM; 3]);
+        let mut whole = Vec::new();
+        for &point in tile.iter().filter(|point| point.is_finite()) {
+            let at = cell.fractions(point) - tiling.centre;
+            cell.steps_into(Bounds { min: -half - at, max: half - at }, 0.0).for_each(|steps| {
+                memory::push(&mut whole, point + cell.translation(cell.shift(steps)))
+            });
+        }
+        let options = self.options().device(Device::Cpu);
+        Ok(Some((tile, Self::with_options(Vec3::as_rows(&whole), options)?)))
     }
 
     /// For what knows nothing of images.

@@ -96,7 +96,7 @@ fn images_and_pairs_agree_in_cells_of_any_shape(device: Device) {
     for round in 0..12 * crate::random::rounds() as usize {
         let rng = &mut Rng::with_seed(round as u64);
         let (scale, origin) =
-            [(1.0, 0.0), (1.0, 1.0), (1.0, 5.4e6), (1e-21, 0.0), (1e20, 0.0)][rng.usize(..5)];
+            [(1.0, 0.0), (1.0, 1.0), (10.0, 5.4e6), (1e-21, 0.0), (1e20, 0.0)][rng.usize(..5)];
         let turn = Pose::rotation(rng);
         let rows = SHAPES[round % 5].map(|row| if round % 7 == 0 { turn.apply(row) } else { row });
         let periodic = if rng.bool() { ALL } else { [rng.bool(), rng.bool(), rng.bool()] };
