@@ -13,6 +13,7 @@
 
 #include "block.cuh"
 #include "cloud/bvh.cuh"
+#include "cloud/cell.cuh"
 #include "hash.cuh"
 
 const u32 BUCKETS = 128, THREADS = 4 * BUCKETS, WARPS = THREADS / 32, MAX_CANDIDATES = 2 * THREADS;
@@ -62,8 +63,43 @@ struct Sampling {
 
 // Plain distances.
 struct OpenSpace {
+    __device__ Vec3 position(const Point& point) const { return point.at; }
     __device__ double between_sq(Vec3 sample, Vec3 point) const { return length_sq(point - sample); }
     __device__ bool may_reach(Vec3 sample, const Bounds& box, double gap_sq) const { return !(distance_sq(sample, box) > gap_sq); }
+};
+
+// The twin of nearfield-core's `backend::farthest::Chart`.
+struct Chart {
+    Vec3 axes[3];
+    double periods[3];
+    double factor, margin;
+
+    __device__ Vec3 place(Vec3 point) const {
+        auto along = [&](u32 axis) {
+            const double at = dot(axes[axis], point), period = periods[axis];
+            const double wrapped = isinf(period) ? at : at - period * round(at / period);
+            return fmin(fmax(wrapped, -LARGEST_COORDINATE), LARGEST_COORDINATE);
+        };
+        return is_within(point, LARGEST_COORDINATE) ? Vec3{along(0), along(1), along(2)} : point;
+    }
+};
+
+// Distances to the nearest image, with a BVH of the points' places on the chart.
+struct PeriodicSpace {
+    Cell cell;
+    Chart chart;
+    // As they were given.
+    const Vec3* points;
+
+    __device__ Vec3 position(const Point& point) const { return points[point.index]; }
+    __device__ double between_sq(Vec3 sample, Vec3 point) const { return cell.nearest_image_sq(sample, point); }
+
+    __device__ bool may_reach(Vec3 sample, const Bounds& box, double gap_sq) const {
+        const Vec3 place = chart.place(sample), low = box.min - place, back = place - box.max;
+        const Vec3 around = lowest(low, back) + Vec3{chart.periods[0], chart.periods[1], chart.periods[2]};
+        const Vec3 apart = highest(lowest(highest(low, back), around) - everywhere(chart.margin), everywhere(0.0));
+        return !(length_sq(apart) * chart.factor > gap_sq);
+    }
 };
 
 struct MaxSigned {
@@ -138,7 +174,7 @@ struct Item {
             const u32 own = first + lane_index();
             u32 near = __ballot_sync(WARP, own < len && space.may_reach(fresh[own], box, largest_sq));
             if (near != 0 && gap_sq > 0.0) {
-                const Vec3 point = bvh.point(slot).at;
+                const Vec3 point = space.position(bvh.point(slot));
                 for (; near != 0; near &= near - 1) gap_sq = fmin(gap_sq, space.between_sq(fresh[first + __ffs(near) - 1], point));
             }
         }
@@ -149,7 +185,7 @@ struct Item {
         __shared__ Vec3 fresh[MAX_CANDIDATES];
         const u32 round = standing().round, len = standing().listed;
         const u64 stride = u64(gridDim.x) * THREADS;
-        for (u32 at = threadIdx.x; at < len; at += THREADS) fresh[at] = bvh.point(list()[at]).at;
+        for (u32 at = threadIdx.x; at < len; at += THREADS) fresh[at] = space.position(bvh.point(list()[at]));
         for (u64 at = thread_index(); round == 0 && at < all.count; at += stride) samples()[at] = NO_POINT;
         __syncthreads();
 
@@ -209,7 +245,7 @@ struct Item {
         auto candidate = [&](u32 at) -> Candidate {
             if (at >= (overflows ? 1 : before.listed)) return {no_key(), {}};
             const u32 slot = overflows ? before.best.slot : list()[at];
-            return {{gaps()[slot], bvh.point(slot).index, slot}, bvh.point(slot).at};
+            return {{gaps()[slot], bvh.point(slot).index, slot}, space.position(bvh.point(slot))};
         };
         Candidate first = candidate(2 * threadIdx.x), second = candidate(2 * threadIdx.x + 1);
         __syncthreads();
@@ -231,10 +267,11 @@ struct Item {
                 gaps()[next.key.slot] = SPENT;
             }
             auto shrink_one = [&](Candidate& one) {
+                if (one.key.is_spent()) return;
                 const double distance_sq = one.key.slot == next.key.slot ? SPENT : space.between_sq(next.at, one.at);
                 one.key.gap_sq = fmin(one.key.gap_sq, distance_sq);
             };
-            if (!own.key.is_spent()) shrink_one(first), shrink_one(second);
+            shrink_one(first), shrink_one(second);
             // A warp's leader stays for as long as its own gap does.
             const double kept_sq = own.key.slot == first.key.slot ? first.key.gap_sq : second.key.gap_sq;
             is_stale = __any_sync(WARP, lane_index() == leader && kept_sq != own.key.gap_sq);
@@ -264,4 +301,13 @@ __device__ inline void take_steps(const Item<Space>& item, u32 steps, u32 rounds
 extern "C" __global__ void __launch_bounds__(THREADS) sample_farthest(Bvh bvh, Sampling sampling, u32 steps, u32 rounds) {
     const OpenSpace space;
     take_steps(Item<OpenSpace>{bvh, sampling, space}, steps, rounds);
+}
+
+extern "C" __global__ void __launch_bounds__(THREADS)
+sample_periodic(Bvh bvh, Sampling sampling, PeriodicSpace space, u32 steps, u32 rounds) {
+    take_steps(Item<PeriodicSpace>{bvh, sampling, space}, steps, rounds);
+}
+
+extern "C" __global__ void place_points(PeriodicSpace space, u32 len, Vec3* places) {
+    if (thread_index() < len) places[thread_index()] = space.chart.place(space.points[thread_index()]);
 }

@@ -182,7 +182,8 @@ impl BatchBackend for CudaBatches {
 
     unsafe fn farthest(&self, batch: &SampleBatch) -> Result<()> {
         let &SampleBatch { points, starts, counts, samples, count } = batch;
-        let request = Request { samples, count: count as usize, start: 0, starts, counts };
+        let request =
+            Request { samples, count: count as usize, start: 0, starts, counts, periodic: None };
         // SAFETY: the caller answers for the arrays.
         unsafe { self.with_bvh(points, |current, bvh| sample(current, bvh, request)) }
     }

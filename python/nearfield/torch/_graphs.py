@@ -95,7 +95,7 @@ def graph_edges(
     """``edge_index``, and the distances in float64."""
     if not radius >= 0:
         raise ValueError(f"r must be zero or more, not {radius}")
-    lengths = items_of(len(points), batch, batch_size).lengths
+    lengths = items_of(points, batch, batch_size).lengths
     parts = []
     for group in groups_of(_directions(points) if cosine else points, lengths):
         others = group.points.shape[1] - (not loop)

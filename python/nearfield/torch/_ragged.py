@@ -58,8 +58,22 @@ class Items(NamedTuple):
     """The items of the batch, those with no row included."""
 
 
-def items_of(rows: int, batch: Tensor | None, batch_size: int | None) -> Items:
-    """This waits for a GPU."""
+def _check_may_wait(points: Tensor) -> None:
+    """A wait would spoil a capture, so it is refused first."""
+    if points.is_cuda and torch.cuda.is_current_stream_capturing():
+        raise RuntimeError(
+            "the size of this result depends on the data, so it cannot be captured in a CUDA graph; "
+            "give a padded batch to farthest_points or neighbor_distances"
+        )
+
+
+def items_of(
+    points: Tensor, batch: Tensor | None, batch_size: int | None, ptr: Tensor | None = None
+) -> Items:
+    _check_may_wait(points)
+    rows = len(points)
+    if ptr is not None:
+        return _items_between(rows, ptr)
     if batch is None or rows == 0:
         own = np.full(min(rows, 1), rows, np.int64)
         return Items(np.zeros_like(own), own, batch_size or int(batch is None))
@@ -75,7 +89,7 @@ def items_of(rows: int, batch: Tensor | None, batch_size: int | None) -> Items:
     return Items(numbers, lengths, batch_size or int(numbers[-1]) + 1)
 
 
-def items_between(rows: int, ptr: Tensor) -> Items:
+def _items_between(rows: int, ptr: Tensor) -> Items:
     ends = ptr.cpu().numpy().astype(np.int64)
     lengths = np.diff(ends)
     if len(ends) == 0 or ends[0] != 0 or ends[-1] != rows or (lengths < 0).any():

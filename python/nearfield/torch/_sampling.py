@@ -20,7 +20,6 @@ from ._ragged import (
     beside,
     groups_of,
     in_3d,
-    items_between,
     items_of,
     ragged_points,
 )
@@ -96,8 +95,7 @@ def ragged_samples(
     count: int | None,
     seed: Tensor | None,
 ) -> Tensor:
-    rows = len(points)
-    items = items_of(rows, batch, batch_size) if ptr is None else items_between(rows, ptr)
+    items = items_of(points, batch, batch_size, ptr)
     finite = _finite_counts(points, items.lengths)
     counts = _counts(finite, items, ratio if ratios is None else ratios, count)
     starts = np.zeros_like(counts)

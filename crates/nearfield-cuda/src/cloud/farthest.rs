@@ -1,14 +1,18 @@
 //! Farthest point sampling: queues the rounds of sampling.cu.
 
 use nearfield_core::backend::arrays::{DeviceSlice, DeviceStream};
-use nearfield_core::backend::farthest::FarthestBackend;
+use nearfield_core::backend::farthest::{Chart, FarthestBackend};
+use nearfield_core::cloud::cell::Cell;
+use nearfield_core::geometry::Vec3;
 use nearfield_core::runtime::cancel::poll;
 
 use super::CudaCloud;
-use super::bvh::Bvh;
-use crate::driver::{Current, DeviceBuffer, Launch, Result, queued};
+use super::bvh::{Bvh, SortedPoints};
+use crate::driver::{Current, DeviceBuffer, Launch, Output, Result, queued};
 use crate::kernels::Address;
-use crate::kernels::sampling::sampling::{Sampling, Standing, sample_farthest};
+use crate::kernels::sampling::sampling::{
+    PeriodicSpace, Sampling, Standing, place_points, sample_farthest, sample_periodic,
+};
 use crate::kernels::sampling::{BUCKETS, Buckets};
 
 const THREADS: usize = 4 * BUCKETS;
@@ -31,12 +35,8 @@ pub(crate) struct Request {
     pub start: usize,
     pub starts: Address,
     pub counts: Address,
-}
-
-impl Request {
-    fn single(samples: Address, count: usize, start: usize) -> Self {
-        Self { samples, count, start, starts: 0, counts: 0 }
-    }
+    /// If there is one, the BVH is of places on its chart.
+    pub periodic: Option<PeriodicSpace>,
 }
 
 /// Queues the sampling. It waits for large clouds, as their number of rounds depends on the data.
@@ -44,7 +44,7 @@ impl Request {
 /// # Safety
 /// The request's arrays must be on the GPU until the call's work is done.
 pub(crate) unsafe fn sample(current: &Current, bvh: &Bvh, request: Request) -> Result<()> {
-    let Request { samples, count, start, starts, counts } = request;
+    let Request { samples, count, start, starts, counts, periodic } = request;
     let (items, slots) = (bvh.sorted.items, bvh.sorted.finite.next_multiple_of(32));
     if count == 0 {
         return Ok(());
@@ -74,7 +74,12 @@ pub(crate) unsafe fn sample(current: &Current, bvh: &Bvh, request: Request) -> R
     let launch = |blocks, steps, rounds| {
         let launch = Launch::blocks(current, blocks, THREADS).each(items);
         // SAFETY: the caller answers for the request, and the other arrays have the kernel's sizes.
-        unsafe { sample_farthest(launch, bvh.view, sampling, steps, rounds) }
+        unsafe {
+            match periodic {
+                None => sample_farthest(launch, bvh.view, sampling, steps, rounds),
+                Some(space) => sample_periodic(launch, bvh.view, sampling, space, steps, rounds),
+            }
+        }
     };
 
     let all_steps = SHRINK | BOUND | COLLECT | CHOOSE;
@@ -96,13 +101,43 @@ pub(crate) unsafe fn sample(current: &Current, bvh: &Bvh, request: Request) -> R
     }
 }
 
+impl CudaCloud {
+    /// Queues the sampling of this cloud into an array that outlasts the work.
+    fn sample_into(
+        &self,
+        current: &Current,
+        cell: &Cell,
+        start: usize,
+        samples: &DeviceBuffer<i64>,
+    ) -> Result<()> {
+        let (samples, count) = (samples.address, samples.len);
+        let request = Request { samples, count, start, starts: 0, counts: 0, periodic: None };
+        let Some(chart) = Chart::of(cell).filter(|_| count > 1) else {
+            // SAFETY: the array has room for the samples.
+            return unsafe { sample(current, &self.bvh, request) };
+        };
+        let points = self.points_on_gpu(current)?;
+        let places = DeviceBuffer::<Vec3>::pooled(current, points.len)?;
+        let space = PeriodicSpace { cell: *cell, chart, points: points.address };
+        // SAFETY: as above, there is a place for each point, and both are freed behind the work.
+        unsafe {
+            place_points(
+                Launch::new(current, points.len),
+                space,
+                points.len as u32,
+                places.address,
+            )?;
+            let bvh = Bvh::over(current, SortedPoints::of_queries(current, &places)?)?;
+            sample(current, &bvh, Request { periodic: Some(space), ..request })
+        }
+    }
+}
+
 impl FarthestBackend for CudaCloud {
-    fn farthest(&self, start: usize, samples: &mut [i64]) -> Result<()> {
+    fn farthest(&self, cell: &Cell, start: usize, samples: &mut [i64]) -> Result<()> {
         self.gpu.work(self.threads, |current| {
-            let on_gpu = DeviceBuffer::<i64>::pooled(current, samples.len())?;
-            let request = Request::single(on_gpu.address, on_gpu.len, start);
-            // SAFETY: the array has room for the samples, and is freed behind the work.
-            unsafe { sample(current, &self.bvh, request) }?;
+            let on_gpu = DeviceBuffer::pooled(current, samples.len())?;
+            self.sample_into(current, cell, start, &on_gpu)?;
             on_gpu.download(current, samples)
         })
     }
@@ -110,12 +145,14 @@ impl FarthestBackend for CudaCloud {
     fn farthest_into(
         &self,
         stream: DeviceStream,
+        cell: &Cell,
         count: usize,
         start: usize,
         samples: DeviceSlice<i64>,
     ) -> Result<()> {
-        let request = Request::single(samples.address(self.gpu.number, count)?, count, start);
-        // SAFETY: the slice has room for the samples.
-        queued(self.gpu, stream, |current| unsafe { sample(current, &self.bvh, request) })
+        let samples = Output::new(self.gpu, samples, count, 1)?;
+        queued(self.gpu, stream, |current| {
+            self.sample_into(current, cell, start, &samples.part(0..count))
+        })
     }
 }

@@ -1,7 +1,7 @@
 //! Farthest point sampling on a cloud's devices.
 
 use super::PlacedCloud;
-use super::arrays::ArrayError;
+use super::arrays::{ArrayError, DeviceSlice, DeviceStream};
 use super::capabilities::{Cloud, FarthestBackend, Outcome, refuse};
 use super::cost_model::Load;
 
@@ -14,11 +14,18 @@ impl PlacedCloud {
     pub fn farthest(&self, start: usize, samples: &mut [i64]) -> Outcome<()> {
         let is_short = samples.len() <= self.len / POINTS_PER_SAMPLE;
         let load = if is_short { self.load(0) } else { Load::default() };
-        self.placement.run(load, |cloud| self.sampler(cloud)?.farthest(start, samples))
+        self.placement.run(load, |cloud| self.sampler(cloud)?.farthest(&self.cell, start, samples))
     }
 
-    pub fn sampler_on_gpu(&self, gpu: usize) -> Result<&dyn FarthestBackend, ArrayError> {
-        Ok(self.sampler(self.placement.on_gpu(gpu)?)?)
+    pub fn farthest_into(
+        &self,
+        stream: DeviceStream,
+        count: usize,
+        start: usize,
+        samples: DeviceSlice<i64>,
+    ) -> Result<(), ArrayError> {
+        let sampler = self.sampler(self.placement.on_gpu(stream.gpu)?)?;
+        Ok(sampler.farthest_into(stream, &self.cell, count, start, samples)?)
     }
 
     fn sampler<'a>(&self, cloud: &'a dyn Cloud) -> Outcome<&'a dyn FarthestBackend> {

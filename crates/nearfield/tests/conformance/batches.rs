@@ -13,7 +13,7 @@ use crate::shapes::{Point, Shape, uniform};
 
 /// Even, on a lattice with many ties, in map coordinates, tiny, huge with outliers, at one place, with
 /// gaps, and empty.
-fn clouds(rows: usize, rng: &mut Rng) -> Vec<Vec<Point>> {
+pub fn clouds(rows: usize, rng: &mut Rng) -> Vec<Vec<Point>> {
     let kinds: [fn(Vec3, usize) -> Vec3; 7] = [
         |at, _| at,
         |at, _| (at * 3.0).to_array().map(f64::round).into(),

@@ -3,13 +3,18 @@
 use super::BruteCloud;
 use crate::backend::DeviceResult;
 use crate::backend::farthest::FarthestBackend;
+use crate::cloud::cell::Cell;
 use crate::cloud::{NO_POINT, distance_sq};
 use crate::runtime::cancel::poll;
 use crate::runtime::prelude::*;
 
 impl FarthestBackend for BruteCloud {
-    fn farthest(&self, start: usize, samples: &mut [i64]) -> DeviceResult<()> {
+    fn farthest(&self, cell: &Cell, start: usize, samples: &mut [i64]) -> DeviceResult<()> {
         let points = &self.points;
+        let between_sq = |sample, point| match cell.axes {
+            0 => distance_sq(sample, point),
+            _ => cell.nearest_image_sq(sample, point),
+        };
         // The index and the gap of each point that can still be chosen, by index.
         let mut left = large_vec(points.len());
         let finite = (0..points.len()).filter(|&index| points[index].is_finite());
@@ -21,7 +26,7 @@ impl FarthestBackend for BruteCloud {
             let (chosen, _) = left.remove(next);
             *sample = chosen as i64;
             for (index, gap_sq) in &mut left {
-                *gap_sq = gap_sq.min(distance_sq(points[chosen], points[*index]));
+                *gap_sq = gap_sq.min(between_sq(points[chosen], points[*index]));
             }
             let larger = |best: usize, at: usize| if left[at].1 > left[best].1 { at } else { best };
             next = (0..left.len()).fold(0, larger);

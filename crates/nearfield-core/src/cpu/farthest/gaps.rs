@@ -2,10 +2,9 @@
 
 use fearless_simd::prelude::*;
 
+use super::space::Sample;
 use crate::bvh::cloud::{Bvh, WIDTH};
-use crate::cpu::knn::lanes::{difference, length_sq, load, splat, to_box};
 use crate::cpu::set_bits;
-use crate::geometry::Vec3;
 use crate::runtime::cancel::poll;
 use crate::runtime::prelude::*;
 
@@ -109,17 +108,12 @@ impl<'a> Gaps<'a> {
 
     /// Takes in a new sample. Level by level, the loads of many blocks overlap.
     #[inline(always)]
-    pub fn shrink<S: Simd>(&mut self, simd: S, sample: Vec3) {
-        let sample: [S::f64s; 3] = splat(simd, sample.to_array());
+    pub fn shrink<S: Simd>(&mut self, simd: S, sample: &impl Sample) {
         self.descend(simd, sample);
         for &number in &self.reached[0] {
             let number = number as usize;
             let (leaf, gaps) = (&self.bvh.leaves[number], &mut self.leaves[number]);
-            for (part, gaps) in gaps.0.chunks_exact_mut(S::f64s::LEN).enumerate() {
-                let points = load(simd, &leaf.position, part * S::f64s::LEN);
-                let distance_sq = length_sq(difference(points, sample));
-                distance_sq.min(S::f64s::from_slice(simd, gaps)).store_slice(gaps);
-            }
+            sample.measure(simd, leaf, &mut gaps.0);
             let largest =
                 gaps.largest(simd, |lane| Owner::new(leaf.index[lane], number * WIDTH + lane));
             set_child(&mut self.levels[0], number, largest);
@@ -129,7 +123,7 @@ impl<'a> Gaps<'a> {
 
     /// Lists the blocks whose boxes are nearer to a sample than their largest gaps.
     #[inline(always)]
-    fn descend<S: Simd>(&mut self, simd: S, sample: [S::f64s; 3]) {
+    fn descend<S: Simd>(&mut self, simd: S, sample: &impl Sample) {
         for (level, nodes) in self.bvh.levels.iter().enumerate().rev() {
             let (below, above) = self.reached.split_at_mut(level + 1);
             let children = &mut below[level];
@@ -137,15 +131,7 @@ impl<'a> Gaps<'a> {
             for &number in &above[0] {
                 let node = &nodes[number as usize];
                 let gaps = &self.levels[level][number as usize].gap_sq.0;
-                let mut near = 0;
-                for (part, gaps) in gaps.chunks_exact(S::f64s::LEN).enumerate() {
-                    let first = part * S::f64s::LEN;
-                    let (min, max) = (load(simd, &node.min, first), load(simd, &node.max, first));
-                    let distance_sq = length_sq(to_box(sample, min, max));
-                    let is_near = distance_sq.simd_lt(S::f64s::from_slice(simd, gaps));
-                    near |= (is_near.to_bitmask() as u32) << first;
-                }
-                for lane in set_bits(near) {
+                for lane in set_bits(sample.reaches(simd, [&node.min, &node.max], gaps)) {
                     children.push(number * WIDTH as u32 + lane as u32);
                 }
             }

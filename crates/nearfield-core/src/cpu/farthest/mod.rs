@@ -4,21 +4,37 @@
 //! that is farther than that, so sample k visits about one point in k.
 
 mod gaps;
+mod space;
 
 use super::CpuCloud;
-use crate::backend::DeviceResult;
-use crate::backend::farthest::FarthestBackend;
+use crate::backend::farthest::{Chart, FarthestBackend};
+use crate::backend::{DeviceResult, NeighborBackend};
 use crate::bvh::cloud::{Bvh, Leaf, WIDTH};
 use crate::cloud::NO_POINT;
+use crate::cloud::cell::Cell;
+use crate::geometry::Vec3;
 use crate::runtime::prelude::*;
 use gaps::{Gaps, Owner};
+use space::PeriodicSample;
 
 impl FarthestBackend for CpuCloud {
-    fn farthest(&self, start: usize, samples: &mut [i64]) -> DeviceResult<()> {
-        let bvh = &self.bvh;
+    fn farthest(&self, cell: &Cell, start: usize, samples: &mut [i64]) -> DeviceResult<()> {
+        let Some(chart) = &Chart::of(cell).filter(|_| samples.len() > 1) else {
+            sample(&self.bvh, start, samples, |gaps, last| {
+                let point = &self.bvh.at(last.slot()).0;
+                dispatch!(self.simd.level, simd => gaps.shrink(simd, point));
+            });
+            return Ok(());
+        };
+        let points = &self.points()?;
+        let bvh = &self.threads.run(|| {
+            let places = points.par_iter().with_checkpoints().map(|&point| chart.place(point));
+            Bvh::new(Vec3::as_rows(&collect_large(places)).into())
+        })?;
         sample(bvh, start, samples, |gaps, last| {
-            let point = bvh.at(last.slot()).0;
-            dispatch!(self.simd.level, simd => gaps.shrink(simd, point));
+            let (point, place) = (points[last.index() as usize], bvh.at(last.slot()).0.to_array());
+            let last = &PeriodicSample { cell, chart, points, point, place };
+            dispatch!(self.simd.level, simd => gaps.shrink(simd, last));
         });
         Ok(())
     }

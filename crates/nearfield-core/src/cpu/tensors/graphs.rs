@@ -5,6 +5,7 @@ use super::views::place;
 use crate::backend::batch::{Clouds, Edges, GraphBatch, SampleBatch};
 use crate::backend::farthest::FarthestBackend;
 use crate::backend::{DeviceResult, NeighborBackend};
+use crate::cloud::cell::Cell;
 use crate::cloud::{NO_POINT, Queries, Rows, Table};
 use crate::cpu::CpuCloud;
 use crate::runtime::prelude::*;
@@ -43,7 +44,7 @@ impl CpuBatches {
                 let wanted = own(batch.counts).map_or(count, |wanted| wanted.min(count));
                 let (samples, rest) = part(batch.samples, item * count, count).split_at_mut(wanted);
                 rest.fill(NO_POINT);
-                cloud.farthest(own(batch.starts).unwrap_or(0), samples)
+                cloud.farthest(&Cell::OPEN, own(batch.starts).unwrap_or(0), samples)
             })
         }
     }

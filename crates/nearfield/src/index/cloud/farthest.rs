@@ -9,7 +9,8 @@ use crate::device::arrays::{ArrayError, DeviceSlice, DeviceStream};
 
 impl CloudIndex {
     /// Farthest point sampling: the indices of `count` points. The first is `start`, and each of the
-    /// others is the point that is farthest from all those before it.
+    /// others is the point that is farthest from all those before it. A periodic index
+    /// measures to the nearest image.
     ///
     /// Squared distances are compared, and a tie goes to the lowest index. No index comes twice, and
     /// a point that is not finite is never chosen. It is an error if `start` is such a point, or if
@@ -34,7 +35,7 @@ impl CloudIndex {
         out: DeviceSlice<i64>,
     ) -> Result<(), ArrayError> {
         self.check_samples(count, start)?;
-        Ok(self.placed.sampler_on_gpu(stream.gpu)?.farthest_into(stream, count, start, out)?)
+        self.placed.farthest_into(stream, count, start, out)
     }
 
     fn samples(&self, count: usize, start: usize) -> Result<Vec<i64>, Error> {
