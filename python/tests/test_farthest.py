@@ -38,6 +38,12 @@ def test_samples_follow_the_definition(device, name):
     assert sorted(found) == finite.tolist()
 
 
+def test_a_periodic_cloud_is_measured_to_the_nearest_image(device):
+    ring = np.array([0.0, 1, 5, 17, -1])[:, None]
+    assert nf.CloudIndex(ring, device).farthest(5).tolist() == [0, 3, 2, 1, 4]
+    assert nf.CloudIndex(ring, device, cell=[10]).farthest(5).tolist() == [0, 2, 3, 1, 4]
+
+
 def test_bad_counts_and_starts_are_named(device):
     cloud = nf.CloudIndex([[np.nan, 0, 0], [1, 0, 0], [2, 0, 0]], device)
     for arguments, error, text in [

@@ -14,7 +14,7 @@ distances between points have second derivatives.
 ([[0.0, 0.0, 1.0]], [-0.5, -0.25, -0.25])
 """
 
-from .. import _extras
+from .. import _extras, _fields
 
 with _extras.extra("torch"):
     from ._frnn import Grid, frnn_gather, frnn_grid_points
@@ -35,3 +35,5 @@ __all__ = [
     "neighbor_distances",
     "radius_graph",
 ]
+
+_fields.document_fields(globals())
