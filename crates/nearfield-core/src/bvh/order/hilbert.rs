@@ -60,6 +60,41 @@ pub fn place(cell: [usize; 3]) -> u32 {
     place << 3 | corners & 7
 }
 
+/// The bits of a cell number on each axis of a plane.
+pub const FLAT_LEVELS: u32 = 15;
+
+/// Five steps of the plane's curve: from a frame, x and y, to a frame and five ranks. A frame's
+/// first bit swaps the axes, and its second reverses both.
+static FLAT_STEPS: [u16; 4 << 10] = {
+    let (mut table, mut at) = ([0; _], 0);
+    while at < table.len() {
+        let (mut frame, mut ranks, mut level) = (at >> 10, 0, 5);
+        while level > 0 {
+            level -= 1;
+            let (x, y) = ((at >> (5 + level) ^ frame >> 1) & 1, (at >> level ^ frame >> 1) & 1);
+            let rank =
+                (3 * if frame & 1 == 0 { x } else { y }) ^ if frame & 1 == 0 { y } else { x };
+            (frame, ranks) = (frame ^ [1, 0, 0, 3][rank], ranks << 2 | rank);
+        }
+        table[at] = (frame << 10 | ranks) as u16;
+        at += 1;
+    }
+    table
+};
+
+/// A cell's index in a plane, in as many bits as [`place`] has. The curve through space would
+/// leave the plane and come back elsewhere.
+#[inline(always)]
+pub fn flat_place(x: usize, y: usize) -> u32 {
+    let (mut frame, mut place) = (0, 0);
+    for shift in [10, 5, 0] {
+        let at = frame | (x >> shift & 31) << 5 | y >> shift & 31;
+        let next = usize::from(FLAT_STEPS[at % FLAT_STEPS.len()]);
+        (frame, place) = (next & !1023, place << 10 | next & 1023);
+    }
+    place as u32
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -73,6 +108,16 @@ mod tests {
                 (0..3).map(|i| pair[0][i].abs_diff(pair[1][i])).sum::<usize>()
             };
             assert!(cells.windows(2).all(|pair| gap(pair) == 1));
+        }
+    }
+
+    #[test]
+    fn consecutive_cells_of_a_plane_touch() {
+        let mut cells: Vec<_> = (0..1 << 12).map(|n: usize| (n & 63, n >> 6)).collect();
+        for shift in [0, 4, FLAT_LEVELS - 6] {
+            cells.sort_by_key(|&(x, y)| flat_place(x << shift, y << shift));
+            let gap = |a: (usize, usize), b: (usize, usize)| a.0.abs_diff(b.0) + a.1.abs_diff(b.1);
+            assert!(cells.windows(2).all(|pair| gap(pair[0], pair[1]) == 1));
         }
     }
 }

@@ -15,6 +15,8 @@ pub const MAX_CELL_POINTS: usize = 8;
 const OUTLIER_DISTANCE: f64 = 32.0;
 /// Fewer points are not worth a second thread, nor a search for outliers.
 const MIN_PARALLEL_POINTS: usize = 4096;
+/// Added to a number, this leaves the nearest integer in the last bits, faster than a cast.
+const SHIFT: f64 = (3u64 << 51) as f64;
 
 /// An order that is as fine as the points need, however uneven their density.
 pub struct Order {
@@ -89,6 +91,7 @@ impl Sorter<'_> {
         let grid = Grid::around(bounds);
         let coder = |indices: &[u32], codes: &mut [u32]| match self.line {
             Some(line) if is_whole => line.codes(self.points, indices, codes),
+            _ if bounds.min.z == bounds.max.z => flat_codes(bounds, self.points, indices, codes),
             _ => grid.codes(self.points, indices, codes),
         };
         radix::sort(indices, &coder, MAX_CELL_POINTS, &|start, tied| {
@@ -169,8 +172,6 @@ impl Grid {
 
     /// The code of the point with each index.
     fn codes(&self, points: Points<'_>, indices: &[u32], codes: &mut [u32]) {
-        // Added to a number, this leaves the nearest integer in the last bits, faster than a cast.
-        const SHIFT: f64 = (3u64 << 51) as f64;
         // A point within the grid needs no more checks, unless the grid leaves the finite range.
         let reach = self.origin.max_abs() + 2.0 * Self::LAST_CELL as f64 / self.scale;
         let cells = if reach <= LARGEST_COORDINATE { Self::LAST_CELL + 1 } else { 0 };
@@ -196,6 +197,21 @@ impl Grid {
         let coder = |indices: &[u32], codes: &mut [u32]| self.codes(points, indices, codes);
         radix::sort(&mut indices, &coder, usize::MAX, &|_, _| ());
         indices
+    }
+}
+
+/// As [`Grid::codes`], by x and y alone, for a box with no height.
+fn flat_codes(bounds: Bounds, points: Points<'_>, indices: &[u32], codes: &mut [u32]) {
+    const LAST_CELL: f64 = ((1 << hilbert::FLAT_LEVELS) - 1) as f64;
+    let scale = LAST_CELL / bounds.size().max_abs();
+    let cell = |offset: f64| {
+        let position = if offset > 0.0 { offset * scale } else { 0.0 };
+        (if position < LAST_CELL { position } else { LAST_CELL } + SHIFT).to_bits() as usize
+    };
+    for (code, &index) in codes.iter_mut().zip(indices) {
+        let point = points.at(index as usize);
+        let place = hilbert::flat_place(cell(point.x - bounds.min.x), cell(point.y - bounds.min.y));
+        *code = if point.is_finite() { place << 1 } else { u32::MAX };
     }
 }
 
