@@ -11,6 +11,33 @@ use crate::geometry::Vec3;
 const LANES: [u64; WIDTH] = [0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15];
 const LANE_MASK: u64 = WIDTH as u64 - 1;
 
+/// The squared distances from a query. That to a box is never more than that to a point within.
+pub trait Metric: Copy {
+    /// Whether a distance errs by only a few roundings of itself.
+    const HAS_RELATIVE_ERROR: bool;
+
+    fn to_points<S: Simd>(self, simd: S, query: [S::f64s; 3], points: [S::f64s; 3]) -> S::f64s;
+
+    fn to_boxes<S: Simd>(self, simd: S, query: [S::f64s; 3], boxes: [[S::f64s; 3]; 2]) -> S::f64s;
+}
+
+#[derive(Clone, Copy)]
+struct Euclidean;
+
+impl Metric for Euclidean {
+    const HAS_RELATIVE_ERROR: bool = true;
+
+    #[inline(always)]
+    fn to_points<S: Simd>(self, _: S, query: [S::f64s; 3], points: [S::f64s; 3]) -> S::f64s {
+        length_sq(difference(points, query))
+    }
+
+    #[inline(always)]
+    fn to_boxes<S: Simd>(self, _: S, query: [S::f64s; 3], boxes: [[S::f64s; 3]; 2]) -> S::f64s {
+        length_sq(to_box(query, boxes[0], boxes[1]))
+    }
+}
+
 /// A node on the traversal stack.
 #[derive(Clone, Copy, Default)]
 struct OpenNode {
@@ -31,7 +58,7 @@ pub struct Single {
 impl Single {
     /// Fills a row with the nearest points within `radius`. `excluded` is the query's own point if
     /// that is to be left out, and it must be so for all queries or for none.
-    #[inline(never)]
+    #[inline(always)]
     pub fn search<S: Simd>(
         &mut self,
         simd: S,
@@ -39,6 +66,20 @@ impl Single {
         query: Vec3,
         radius: f64,
         excluded: u32,
+        row: Row<'_>,
+    ) {
+        self.search_by(simd, Euclidean, bvh, (query, excluded), radius, row);
+    }
+
+    /// The same by any metric.
+    #[inline(never)]
+    pub fn search_by<S: Simd, M: Metric>(
+        &mut self,
+        simd: S,
+        metric: M,
+        bvh: &Bvh,
+        (query, excluded): (Vec3, u32),
+        radius: f64,
         row: Row<'_>,
     ) {
         let k = row.index.len();
@@ -51,10 +92,11 @@ impl Single {
         // distances, and squares that underflow.
         let bound = (last + distance_sq(query, previous).sqrt()) * (1.0 + 16.0 * f64::EPSILON)
             + f64::MIN_POSITIVE.sqrt();
-        self.best.reset(k, if found >= k { radius.min(bound) } else { radius });
+        self.best
+            .reset(k, if M::HAS_RELATIVE_ERROR && found >= k { radius.min(bound) } else { radius });
         simd.vectorize(
             #[inline(always)]
-            || self.traverse(simd, bvh, splat(simd, query.to_array()), excluded),
+            || self.traverse(simd, metric, bvh, splat(simd, query.to_array()), excluded),
         );
         let entries = self.best.finish();
         self.previous = (query, entries.len(), entries.last().map_or(0.0, |last| last.distance()));
@@ -62,10 +104,17 @@ impl Single {
     }
 
     #[inline(always)]
-    fn traverse<S: Simd>(&mut self, simd: S, bvh: &Bvh, query: [S::f64s; 3], excluded: u32) {
+    fn traverse<S: Simd>(
+        &mut self,
+        simd: S,
+        metric: impl Metric,
+        bvh: &Bvh,
+        query: [S::f64s; 3],
+        excluded: u32,
+    ) {
         let root = bvh.levels.len() - 1;
         let (mut level, mut limit_sq) = (root, self.best.limit_sq());
-        self.stack[root].set(simd, &bvh.levels[root][0], 0, query);
+        self.stack[root].set(simd, metric, &bvh.levels[root][0], 0, query);
         while level <= root {
             let open = &mut self.stack[level];
             let key = open.take_nearest(simd);
@@ -84,9 +133,9 @@ impl Single {
             }
             if level > 0 {
                 level -= 1;
-                self.stack[level].set(simd, &bvh.levels[level][child], child, query);
+                self.stack[level].set(simd, metric, &bvh.levels[level][child], child, query);
             } else {
-                self.visit(simd, &bvh.leaves[child], query, limit_sq, excluded);
+                self.visit(simd, metric, &bvh.leaves[child], query, limit_sq, excluded);
                 limit_sq = self.best.limit_sq();
             }
         }
@@ -96,6 +145,7 @@ impl Single {
     fn visit<S: Simd>(
         &mut self,
         simd: S,
+        metric: impl Metric,
         leaf: &Leaf,
         query: [S::f64s; 3],
         limit_sq: f64,
@@ -103,7 +153,7 @@ impl Single {
     ) {
         let (mut squares, mut near) = ([0.0; WIDTH], 0);
         for first in (0..WIDTH).step_by(S::f64s::LEN) {
-            let distance_sq = length_sq(difference(load(simd, &leaf.position, first), query));
+            let distance_sq = metric.to_points(simd, query, load(simd, &leaf.position, first));
             distance_sq.store_slice(&mut squares[first..first + S::f64s::LEN]);
             near |= (distance_sq.simd_le(limit_sq).to_bitmask() as u32) << first;
         }
@@ -118,12 +168,19 @@ impl Single {
 
 impl OpenNode {
     #[inline(always)]
-    fn set<S: Simd>(&mut self, simd: S, node: &Node, number: usize, query: [S::f64s; 3]) {
+    fn set<S: Simd>(
+        &mut self,
+        simd: S,
+        metric: impl Metric,
+        node: &Node,
+        number: usize,
+        query: [S::f64s; 3],
+    ) {
         self.node = number;
         for first in (0..WIDTH).step_by(S::f64s::LEN) {
             let lanes = first..first + S::f64s::LEN;
             let (min, max) = (load(simd, &node.min, first), load(simd, &node.max, first));
-            let distance_sq = length_sq(to_box(query, min, max));
+            let distance_sq = metric.to_boxes(simd, query, [min, max]);
             distance_sq.store_slice(&mut self.distance_sq[lanes.clone()]);
             // A subnormal key could be flushed to zero, and infinity would turn into NaN.
             let bits = (distance_sq + f64::MIN_POSITIVE).to_bits() & !LANE_MASK
