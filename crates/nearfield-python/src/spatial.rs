@@ -37,7 +37,11 @@ fn run<R: Send>(
     is_brief: bool,
     work: impl FnOnce() -> Result<R, Error> + Send,
 ) -> PyResult<R> {
-    if is_brief { py.detach(work).map_err(raise) } else { interruptible(py, work) }
+    if is_brief {
+        py.detach(|| nearfield::within_memory(work)).map_err(raise)
+    } else {
+        interruptible(py, work)
+    }
 }
 
 #[pyclass(frozen, name = "KDTree", module = "nearfield._nearfield")]

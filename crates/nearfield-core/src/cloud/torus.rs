@@ -3,6 +3,7 @@
 //! Both points lie in the box, so their offset on an axis is the shorter of `|a - b|` and
 //! `period - |a - b|`. A point is thus found at most once, however large the radius.
 
+use super::largest_square;
 use crate::geometry::{Bounds, Vec3};
 
 /// The period of an open axis. An infinite one would turn unused lanes into NaN.
@@ -21,12 +22,6 @@ impl Torus {
     /// An axis of length zero is open.
     pub fn new(lengths: [f64; 3]) -> Self {
         Self { periods: lengths.map(|length| if length > 0.0 { length } else { OPEN }) }
-    }
-
-    /// The length of each axis that is periodic.
-    #[inline]
-    pub fn periods(&self) -> [Option<f64>; 3] {
-        self.periods.map(|period| (period != OPEN).then_some(period))
     }
 
     /// Whether a finite point lies in the box. Its upper faces are not part of it.
@@ -74,5 +69,41 @@ impl Torus {
             let gap = period - (period - min[axis]).max(max[axis]);
             period != OPEN && gap * gap <= limit_sq
         })
+    }
+
+    /// For a row of an open kNN search within the root of `limit_sq`: `None` if it is also the row
+    /// by minimum image within `limit_sq` itself, or else a square beyond which that has no point.
+    #[inline(always)]
+    pub fn unsettled(&self, query: Vec3, distances: &[f64], limit_sq: f64) -> Option<f64> {
+        let radius = limit_sq.sqrt();
+        // The open distance is never the shorter, so the row's last one is a bound.
+        let reach = distances.last()?.min(radius).next_up();
+        let reach_sq = (reach * reach + f64::MIN_POSITIVE).min(f64::MAX);
+        let may_exceed = distances.contains(&radius) && largest_square(radius) > limit_sq;
+        (may_exceed || self.is_crossed(Bounds { min: query, max: query }, reach_sq))
+            .then_some(reach_sq)
+    }
+
+    /// Appends the images of a query whose balls reach the box. Returns a radius within which open
+    /// searches from them find all the points that are within `limit_sq` of the query.
+    pub fn images(&self, query: Vec3, limit_sq: f64, images: &mut Vec<Vec3>) -> f64 {
+        if limit_sq < 0.0 {
+            return 0.0;
+        }
+        let periodic = || Vec3::AXES.into_iter().zip(self.periods).filter(|axis| axis.1 != OPEN);
+        let longest = periodic().fold(0.0, |longest: f64, (_, period)| longest.max(period));
+        let radius = (limit_sq + f64::MIN_POSITIVE).sqrt();
+        let radius = radius + 8.0 * f64::EPSILON * (radius + longest);
+        let first = images.len();
+        images.push(query);
+        for (axis, period) in periodic() {
+            let (along, unshifted) = (query.dot(axis), first..images.len());
+            for (gap, shift) in [(along, period), (period - along, -period)] {
+                for at in unshifted.clone().filter(|_| gap <= radius) {
+                    images.push(images[at] + axis * shift);
+                }
+            }
+        }
+        radius
     }
 }

@@ -8,7 +8,7 @@ use nearfield_core::geometry::LARGEST_COORDINATE;
 use crate::base::{Error, Vec3, memory};
 
 /// Where a tree's points lie.
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone, Copy)]
 pub struct Space {
     pub dimensions: usize,
     pub torus: Torus,

@@ -8,7 +8,7 @@
 mod candidates;
 mod input;
 
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
 
 use nearfield_core::cloud::links::Limits;
 pub use nearfield_core::cloud::links::{Layout, Link, Links};
@@ -21,14 +21,17 @@ use nearfield_core::runtime::parallel::serially;
 use super::CloudIndex;
 use super::cloud::{check_k, check_len};
 use crate::base::memory::{self, within_memory};
-use crate::base::{Error, Points, Vec3, debug_summary};
+use crate::base::{Error, Vec3, debug_summary};
 use crate::device::{Device, ENTRY_BYTES, IndexOptions};
+use candidates::Balls;
 use input::Space;
 
 /// A tree of no more points is built before a pool would have woken.
-const MAX_SERIAL_POINTS: usize = 2048;
-/// The same for a search, in pairs of a query and a point that it might have to measure.
-const MAX_SERIAL_PAIRS: usize = 1 << 17;
+const MAX_SERIAL_POINTS: usize = 8192;
+/// The same for a search: up to so many queries, in a tree of up to so many points. Even if each
+/// query has to measure every point, that is over too soon to need a way to cancel it.
+const MAX_SERIAL_SEARCHES: [(usize, usize); 3] =
+    [(1 << 10, 1 << 14), (1 << 8, 1 << 20), (16, usize::MAX)];
 
 /// Points of one to three coordinates, and the box that they are periodic in.
 ///
@@ -36,8 +39,6 @@ const MAX_SERIAL_PAIRS: usize = 1 << 17;
 pub struct KdTree {
     cloud: CloudIndex,
     space: Space,
-    /// The cloud with its images, once a named device has needed it.
-    images: OnceLock<CloudIndex>,
 }
 
 /// The sums of [`KdTree::pair_histogram`].
@@ -62,7 +63,7 @@ impl KdTree {
         let build = || CloudIndex::with_options(Vec3::as_rows(&points), options);
         let is_brief = Self::builds_briefly(points.len(), options);
         let cloud = if is_brief { serially(build) } else { build() }?;
-        Ok(Self { cloud, space, images: OnceLock::new() })
+        Ok(Self { cloud, space })
     }
 
     /// Whether a build is too short to need other threads, or a way to cancel it.
@@ -72,9 +73,8 @@ impl KdTree {
 
     /// The same for a search.
     pub fn answers_briefly(&self, queries: usize) -> bool {
-        let pairs = queries.saturating_mul(self.len().max(64));
-        let is_built = self.cloud.backend().placement.primary.pending_build() == 0.0;
-        self.is_native() && is_built && (queries == 1 || pairs <= MAX_SERIAL_PAIRS)
+        let fits = |&(most, points): &(usize, usize)| queries <= most && self.len() <= points;
+        self.is_native() && self.has_bvh() && MAX_SERIAL_SEARCHES.iter().any(fits)
     }
 
     /// The number of points.
@@ -121,12 +121,10 @@ impl KdTree {
         if limit_sq.is_nan() || limit_sq < 0.0 {
             distance.fill(f64::INFINITY);
             index.fill(NO_POINT);
-        } else if self.is_native() {
+        } else {
             self.sized(rows, || {
                 self.fill_nearest(&queries, k, limit_sq, &mut distance, &mut index)
             })?;
-        } else {
-            candidates::nearest(self, &queries, k, limit_sq, &mut distance, &mut index)?;
         }
         if limit_sq != f64::MAX || k > self.len() {
             let missing = self.len() as i64;
@@ -146,16 +144,26 @@ impl KdTree {
         let (torus, is_bounded) = (self.space.torus, limit_sq < f64::MAX);
         let radius = if is_bounded { limit_sq.sqrt() } else { f64::INFINITY };
         let table = &mut Table::new(Rows::Even(k), distance, index);
-        self.cloud.backend().fill(Queries::Given(Vec3::as_rows(queries).into()), radius, table)?;
-        if is_bounded || torus != Torus::OPEN {
-            self.on_cpu(|bvh| Ok(bvh.correct_nearest(queries, torus, limit_sq, distance, index)))?;
+        let given = match self.is_native() && self.has_bvh() && self.bvh()?.has_points(queries) {
+            true => Queries::Own { exclude_self: false },
+            false => Queries::Given(Vec3::as_rows(queries).into()),
+        };
+        self.cloud.backend().fill(given, radius, table)?;
+        if !is_bounded && torus == Torus::OPEN {
+            Ok(())
+        } else if self.is_native() {
+            self.on_cpu(|bvh| {
+                bvh.correct_nearest(queries, torus, limit_sq, distance, index);
+                Ok(())
+            })
+        } else {
+            candidates::correct_nearest(&self.cloud, queries, torus, limit_sq, distance, index)
         }
-        Ok(())
     }
 
     /// The number of points within a radius of each query. `radii` has one for all, or one for each.
     pub fn ball_counts(&self, x: &[f64], radii: &[f64]) -> Result<Vec<u64>, Error> {
-        self.with_balls(x, radii, candidates::counts, CpuCloud::ball_counts)
+        self.with_balls(x, radii, |balls| balls.counts(), CpuCloud::ball_counts)
     }
 
     /// Those points themselves.
@@ -163,7 +171,7 @@ impl KdTree {
         self.with_balls(
             x,
             radii,
-            |tree, queries, torus, limits| candidates::links(tree, queries, torus, limits, layout),
+            |balls| balls.links(layout),
             |cloud, queries, torus, limits| cloud.balls(queries, torus, limits, layout),
         )
     }
@@ -172,7 +180,7 @@ impl KdTree {
         &self,
         x: &[f64],
         radii: &[f64],
-        on_device: impl FnOnce(&Self, &[Vec3], Torus, Limits<'_>) -> Result<R, Error>,
+        on_device: impl FnOnce(Balls<'_>) -> Result<R, Error>,
         on_cpu: impl FnOnce(&CpuCloud, &CpuCloud, Torus, Limits<'_>) -> R + Send,
     ) -> Result<R, Error> {
         let queries = self.space.queries(x)?;
@@ -188,11 +196,14 @@ impl KdTree {
         };
         let torus = self.space.torus;
         if !self.is_native() {
-            return on_device(self, &queries, torus, limits);
+            return on_device(Balls { cloud: &self.cloud, queries: &queries, torus, limits });
         }
-        let points: Points<'_> = Vec3::as_rows(&queries).into();
         let search = |bvh: &CpuCloud| {
-            Ok(on_cpu(bvh, &CpuCloud::new(points, bvh.threads, bvh.simd)?, torus, limits))
+            if bvh.has_points(&queries) {
+                return Ok(on_cpu(bvh, bvh, torus, limits));
+            }
+            let sorted = CpuCloud::new(Vec3::as_rows(&queries).into(), bvh.threads, bvh.simd)?;
+            Ok(on_cpu(bvh, &sorted, torus, limits))
         };
         self.sized(rows, || self.on_cpu(search))
     }
@@ -203,7 +214,7 @@ impl KdTree {
         let (torus, limits) = (self.space.torus, Limits::Same(limit_sq(radius)));
         self.with_other(other, |other| match self.is_native() {
             true => self.on_cpu(|own| Ok(other.bvh()?.balls(own, torus, limits, layout))),
-            false => candidates::links(other, self.cloud.points()?, torus, limits, layout),
+            false => self.balls_in(other, limits)?.links(layout),
         })
     }
 
@@ -230,7 +241,10 @@ impl KdTree {
             true => {
                 self.on_cpu(|own| Ok(other.bvh()?.pair_histogram(own, torus, &limits_sq, weights)))
             }
-            false => candidates::histogram(other, self.cloud.points()?, torus, &limits_sq, weights),
+            false => {
+                let greatest = Limits::Same(limits_sq.last().copied().unwrap_or(-1.0));
+                self.balls_in(other, greatest)?.histogram(&limits_sq, weights)
+            }
         })?;
         let bins = 0..radii.len();
         let column = |bin: usize| parts.iter().map(move |part| part[bin]);
@@ -239,6 +253,15 @@ impl KdTree {
                 Histogram::Counts(bins.map(|bin| column(bin).map(|sum| sum as u64).sum()).collect())
             }
             _ => Histogram::Sums(bins.map(|bin| column(bin).fold(0.0, |a, b| a + b)).collect()),
+        })
+    }
+
+    fn balls_in<'a>(&'a self, other: &'a Self, limits: Limits<'a>) -> Result<Balls<'a>, Error> {
+        Ok(Balls {
+            cloud: &other.cloud,
+            queries: self.cloud.points()?,
+            torus: self.space.torus,
+            limits,
         })
     }
 
@@ -255,28 +278,32 @@ impl KdTree {
             )));
         }
         let options = self.cloud.options();
-        let is_ready = match self.is_native() {
-            true => [Torus::OPEN, other.space.torus].contains(&self.space.torus),
-            false => self.space == other.space && options == other.cloud.options(),
-        };
+        let is_in_box = [Torus::OPEN, other.space.torus].contains(&self.space.torus);
+        let is_alike = options.device == other.cloud.options().device;
+        let is_ready = is_in_box && (is_alike || self.is_native() && other.is_native());
         let run = || {
             if is_ready {
                 return search(other);
             }
             let points = self.space.wrapped(other.cloud.points()?.iter().copied())?;
             let cloud = CloudIndex::with_options(Vec3::as_rows(&points), options)?;
-            search(&Self { cloud, space: self.space, images: OnceLock::new() })
+            search(&Self { cloud, space: self.space })
         };
         if self.pairs_briefly(other) { serially(run) } else { run() }
     }
 
     /// As [`KdTree::answers_briefly`], for a search between two trees.
     pub fn pairs_briefly(&self, other: &Self) -> bool {
-        self.is_native() && other.answers_briefly(self.len().max(2))
+        self.is_native() && self.has_bvh() && other.answers_briefly(self.len())
     }
 
     fn is_native(&self) -> bool {
         is_native(self.cloud.options())
+    }
+
+    /// Where a GPU may answer every call, the CPU's BVH waits until one needs it.
+    fn has_bvh(&self) -> bool {
+        self.cloud.backend().placement.primary.pending_build() == 0.0
     }
 
     fn bvh(&self) -> Result<Arc<CpuCloud>, Error> {

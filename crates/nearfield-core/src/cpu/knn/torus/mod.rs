@@ -12,8 +12,16 @@ mod nearest;
 mod traversal;
 
 use super::CpuCloud;
+use crate::geometry::Vec3;
+use crate::runtime::cancel::polled;
 
 impl CpuCloud {
+    /// Whether these are the cloud's own points, which are sorted already.
+    pub fn has_points(&self, points: &[Vec3]) -> bool {
+        let mut own = polled(0..self.bvh.finite).map(|slot| self.bvh.at(slot));
+        points.len() == self.bvh.finite && own.all(|(point, index)| points[index as usize] == point)
+    }
+
     /// The indices of the finite points, leaf after leaf.
     pub fn leaf_order(&self) -> impl ExactSizeIterator<Item = u32> {
         (0..self.bvh.finite).map(|slot| self.bvh.at(slot).1)

@@ -9,9 +9,9 @@ use super::super::CpuCloud;
 use super::super::lanes::splat;
 use super::super::single::{Metric, Single};
 use super::traversal::{between_boxes, between_points};
+use crate::cloud::Row;
 use crate::cloud::torus::Torus;
-use crate::cloud::{Row, largest_square};
-use crate::geometry::{Bounds, Vec3};
+use crate::geometry::Vec3;
 use crate::runtime::prelude::*;
 
 /// The rows that are worth a task.
@@ -52,22 +52,17 @@ impl CpuCloud {
         index: &mut [i64],
     ) {
         let Some(k) = index.len().checked_div(queries.len()) else { return };
-        let (metric, radius) = (MinimumImage { torus, limit_sq }, limit_sq.sqrt());
-        let shares_root = largest_square(radius) > limit_sq;
+        let metric = MinimumImage { torus, limit_sq };
         let rows = distance.par_chunks_mut(k).zip(index.par_chunks_mut(k)).zip(queries);
         rows.with_min_len(TASK_ROWS).with_max_len(16 * TASK_ROWS).for_each_init(
             Single::default,
             |single, ((distance, index), &query)| {
-                // The open distance is never the shorter, so this bounds the row.
-                let reach = distance[k - 1].min(radius);
-                let reach_sq = reach.next_up() * reach.next_up() + f64::MIN_POSITIVE;
-                if torus.is_crossed(Bounds { min: query, max: query }, reach_sq)
-                    || (shares_root && distance.contains(&radius))
-                {
+                if let Some(reach_sq) = torus.unsettled(query, distance, limit_sq) {
                     checkpoint();
+                    let radius = reach_sq.min(limit_sq).sqrt();
                     let (bvh, row) = (&self.bvh, Row { distance, index });
                     dispatch!(self.simd.level, simd => {
-                        single.search_by(simd, metric, bvh, (query, u32::MAX), reach, row);
+                        single.search_by(simd, metric, bvh, (query, u32::MAX), radius, row);
                     });
                 }
             },
