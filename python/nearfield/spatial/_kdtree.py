@@ -146,9 +146,9 @@ class cKDTree:
         """
         read.check_norm(p)
         read.check_workers(workers)
+        ranks = k if type(k) is int and 0 < k < 2**60 else read.ranks(k)
         points = read.queries(x, self.__m)
         shape, bound = points.shape[:-1], real(distance_upper_bound, "distance_upper_bound")
-        ranks = k if type(k) is int and 0 < k < 2**60 else read.ranks(k)
         if isinstance(ranks, int):
             distance, index = self.__tree.nearest(points, ranks, bound)
             if ranks > 1:

@@ -140,9 +140,7 @@ fn in_runs(
     if len <= WIDTH {
         return answer(0..len);
     }
-    let run = (len / (8 * current_threads()))
-        .clamp(WIDTH, MAX_RUN_QUERIES)
-        .next_multiple_of(WIDTH);
+    let run = (len / (8 * current_threads())).clamp(WIDTH, MAX_RUN_QUERIES).next_multiple_of(WIDTH);
     let starts = (0..len).into_par_iter().step_by(run).with_max_len(2);
     starts.for_each(|start| answer(start..len.min(start + run)));
 }
