@@ -2,24 +2,34 @@ classdef CloudIndex < nearfield.internal.Index
 %CLOUDINDEX A point cloud, prepared once for any number of exact neighbour queries.
 %   cloud = nearfield.CloudIndex(points) takes N x 3 points, a pointCloud, or a struct from
 %   nearfield.read. An organised M x N x 3 cloud is numbered by its linear indices. A point that is
-%   not finite keeps its number, and is never found.
+%   not finite keeps its number, and is never found. Points may also be N x 2 or N x 1, and so are
+%   the queries then.
 %
 %   Options:
 %     Device   'auto' (the default), 'cpu', 'cuda', 'vulkan', or the slow 'brute'. All give the same answers.
 %     Threads  The CPU threads; by default one for each core.
+%     Cell     Makes the cloud periodic: a length, one for each axis, or a lattice vector in each row.
+%     Periodic The vectors along which it repeats, as in [true true false]; by default all.
+%
+%   In a cell, queries find images, and their results also have a shift: an image is at
+%   points(index, :) + shift * cell. A row may hold several images of one point.
 %
 %   The queries are points in any of those forms, or 'self' for the cloud's own, which is faster. With
 %   'self', 'ExcludeSelf', true leaves point i out of row i. Neighbours are numbered from 1, and
-%   sorted by distance and then by number. A radius is inclusive.
+%   sorted by distance and then by number. A radius is inclusive, and is one number or one for each
+%   query.
 %
 %   found = cloud.nearest(queries, k, 'Radius', r, 'ExcludeSelf', false)
 %       kNN: a struct of distance and index, both n x k, and each row's count. A row that has fewer
-%       than k ends with distance Inf and index 0.
+%       than k ends with distance Inf and index 0. In a cell, shift is n x k x 3.
 %   found = cloud.within(queries, r, 'ExcludeSelf', false)
 %       A struct of the columns distance, index and offsets (CSR). The neighbours of query i are
 %       found.index(found.offsets(i):found.offsets(i + 1) - 1).
 %   count = cloud.count_within(queries, r, 'ExcludeSelf', false)
 %       Their number, without the memory to list them.
+%   found = cloud.pairs(r, 'Full', false)
+%       The neighbour list: a struct of the columns first, second and distance. A pair comes once,
+%       with the lower number first, or both ways if 'Full'. A shift leads to the image of second.
 %   normals = cloud.normals(queries, 'K', 16, 'Radius', r, 'Viewpoint', p, 'Axis', a)
 %       The unit PCA normal of the K nearest points, or NaN if they determine no plane. It
 %       points towards a viewpoint or along an axis, by default [0 0 1].
@@ -52,8 +62,13 @@ classdef CloudIndex < nearfield.internal.Index
                 % MATLAB fills the gaps of an array with such objects, which count as deleted.
                 return
             end
-            given = nearfield.internal.parse(varargin, {'points'}, struct('Device', 'auto', 'Threads', []));
-            cloud.id = nearfield_mex('cloud_new', given.points, given.Device, given.Threads);
+            given = nearfield.internal.parse(varargin, {'points'}, ...
+                struct('Device', 'auto', 'Threads', [], 'Cell', [], 'Periodic', []));
+            periodic = given.Periodic;
+            if isnumeric(periodic) && all(periodic(:) == 0 | periodic(:) == 1)
+                periodic = periodic == 1;
+            end
+            cloud.id = nearfield_mex('cloud_new', given.points, given.Device, given.Threads, given.Cell, periodic);
         end
 
         function found = nearest(cloud, varargin)
@@ -62,6 +77,10 @@ classdef CloudIndex < nearfield.internal.Index
             %   See also nearfield.CloudIndex.
             given = nearfield.internal.parse(varargin, {'queries', 'k'}, struct('Radius', [], 'ExcludeSelf', false));
             found = nearfield_mex('cloud_nearest', cloud.id, given.queries, given.ExcludeSelf, given.k, given.Radius);
+            if isfield(found, 'shift')
+                [n, k] = size(found.index);
+                found.shift = permute(reshape(found.shift, n, size(found.shift, 2) / k, k), [1 3 2]);
+            end
         end
 
         function found = within(cloud, varargin)
@@ -76,6 +95,14 @@ classdef CloudIndex < nearfield.internal.Index
             %   number = cloud.count_within(queries, radius, 'ExcludeSelf', false)
             %   See also nearfield.CloudIndex.
             number = cloud.around('cloud_count_within', varargin);
+        end
+
+        function found = pairs(cloud, varargin)
+            %PAIRS Every pair of the cloud's points within a radius.
+            %   found = cloud.pairs(radius, 'Full', false)
+            %   See also nearfield.CloudIndex.
+            given = nearfield.internal.parse(varargin, {'radius'}, struct('Full', false));
+            found = nearfield_mex('cloud_pairs', cloud.id, given.radius, given.Full);
         end
 
         function found = normals(cloud, varargin)

@@ -56,19 +56,21 @@ nearfield_array any_matrix(const mxArray *value, const char *name) {
     return view(value);
 }
 
-nearfield_array matrix(const mxArray *value, const char *name) {
+nearfield_array matrix_of(size_t columns, const mxArray *value, const char *name) {
     nearfield_array array = any_matrix(value, name);
     if (mxGetNumberOfDimensions(value) > 2) {
-        fail(BAD_ARGUMENT, "%s must be n x 3, not of %d dimensions; reshape it to have a row for each", name,
+        fail(BAD_ARGUMENT, "%s must be n x %zu, not of %d dimensions; reshape it to have a row for each", name, columns,
              (int)mxGetNumberOfDimensions(value));
     }
-    if (array.rows == 0 && array.columns == 0) array.columns = 3;
-    if (array.columns != 3) {
-        const char *cure = array.rows == 3 ? "; if it is transposed, pass its transpose" : "";
-        fail(BAD_ARGUMENT, "%s must be n x 3, not %zu x %zu%s", name, array.rows, array.columns, cure);
+    if (array.rows == 0 && array.columns == 0) array.columns = columns;
+    if (array.columns != columns) {
+        const char *cure = array.rows == columns ? "; if it is transposed, pass its transpose" : "";
+        fail(BAD_ARGUMENT, "%s must be n x %zu, not %zu x %zu%s", name, columns, array.rows, array.columns, cure);
     }
     return array;
 }
+
+nearfield_array matrix(const mxArray *value, const char *name) { return matrix_of(3, value, name); }
 
 double number(const mxArray *value, const char *name) {
     if (!type_of(value) || mxGetNumberOfElements(value) != 1) fail(BAD_ARGUMENT, "%s must be one real number", name);

@@ -33,7 +33,9 @@ void let_go(void);
 nearfield_array view(const mxArray *value);
 // A matrix of any shape.
 nearfield_array any_matrix(const mxArray *value, const char *name);
-// An n x 3 matrix, of which [] is an empty one.
+// An n x d matrix, of which [] is an empty one.
+nearfield_array matrix_of(size_t columns, const mxArray *value, const char *name);
+// The same for n x 3.
 nearfield_array matrix(const mxArray *value, const char *name);
 double number(const mxArray *value, const char *name);
 // Infinity for [].
@@ -79,7 +81,7 @@ Command mesh_surface_points, mesh_contains, mesh_raycast, mesh_raycast_all, mesh
 
 // cloud.c
 Command cloud_new, cloud_describe, cloud_nearest, cloud_within, cloud_count_within;
-Command cloud_normals, cloud_distance, cloud_farthest;
+Command cloud_pairs, cloud_normals, cloud_distance, cloud_farthest;
 
 // file.c
 Command read_file;

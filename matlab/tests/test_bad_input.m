@@ -21,7 +21,9 @@ for value = odd_values()
     refuse('badArgument', 'faces', @() point2trimesh(FV, 'Faces', odd));
     refuse('badArgument', 'vertices', @() point2trimesh(FV, 'Vertices', odd));
     refuse('badArgument', 'points', @() point2trimesh(FV, 'QueryPoints', odd));
-    refuse('badArgument', 'points', @() nearfield.CloudIndex(odd));
+    if ~isequal(odd, [1 2]) && ~isequal(odd, [1; 2; 3])
+        refuse('badArgument', 'points', @() nearfield.CloudIndex(odd));
+    end
     refuse('badArgument', 'directions', @() mesh.raycast([0 0 0], odd));
     refuse('badArgument', 'queries', @() cloud.within(odd, 1));
     refuse('badArgument', 'k must', @() cloud.nearest('self', odd));
@@ -89,7 +91,7 @@ end
 function the_gateway_itself()
 refuse('badArgument', 'command', @() nearfield_mex());
 refuse('badArgument', 'command', @() nearfield_mex('mesh_distance'));
-cloud = nearfield_mex('cloud_new', [], 'cpu', []);
+cloud = nearfield_mex('cloud_new', [], 'cpu', [], [], []);
 free = onCleanup(@() nearfield_mex('free_object', cloud));
 for id = [odd_values(), {uint64(0), cloud, cloud + 1}]
     refuse('deleted', 'deleted', @() nearfield_mex('mesh_describe', id{1}));

@@ -53,6 +53,9 @@ typedef struct nearfield_insertion nearfield_insertion;
 // finds nothing, gets NaN and a missing face. Of equally near faces, the lowest index wins.
 typedef struct nearfield_mesh nearfield_mesh;
 
+// The pairs that `nearfield_cloud_pairs` has found. They outlast their cloud.
+typedef struct nearfield_pairs nearfield_pairs;
+
 // The neighbours that `nearfield_cloud_within` has found. They outlast their cloud.
 typedef struct nearfield_within nearfield_within;
 
@@ -326,6 +329,18 @@ typedef struct nearfield_hits {
     struct nearfield_array normal;
 } nearfield_hits;
 
+// The space that a cloud's points are in.
+typedef struct nearfield_cloud_space {
+    // The coordinates of a point: 1, 2 or 3.
+    size_t axes;
+    // Whether it was given a cell. If not, the rest is zero.
+    bool has_cell;
+    // Whether it repeats along each vector.
+    bool periodic[3];
+    // The lattice vectors, one in each row.
+    double cell[3][3];
+} nearfield_cloud_space;
+
 // A device of this machine, or the reason that there is none of a kind.
 typedef struct nearfield_device_status {
     // The kind.
@@ -444,8 +459,9 @@ struct nearfield_array nearfield_columns(const void *data,
 // cancelled, and the calls of other threads go on.
 void nearfield_set_cancel_callback(int (*should_cancel)(void *data), void *data);
 
-// Prepares a cloud from n x 3 points, of which there may be none. With `threads` 0 there is one
-// for each core. A device that is named and cannot be used is an error.
+// Prepares a cloud from n x 3 points, of which there may be none. They may also be n x 2 or n x 1,
+// and so are its queries then. With `threads` 0 there is one for each core. A device that is named
+// and cannot be used is an error.
 nearfield_status nearfield_cloud_new(struct nearfield_array points,
                                      nearfield_device device,
                                      size_t threads,
@@ -470,12 +486,31 @@ nearfield_status nearfield_cloud_nearest(const struct nearfield_cloud *cloud,
                                          struct nearfield_array index,
                                          struct nearfield_array count);
 
+// As `nearfield_cloud_nearest`, but `radius` is 1 x 1, or n x 1 with one for each query. For points
+// of d coordinates, `shift` is n x kd: the shift of each image, one after the other.
+nearfield_status nearfield_cloud_nearest_with(const struct nearfield_cloud *cloud,
+                                              struct nearfield_array queries,
+                                              bool exclude_self,
+                                              size_t k,
+                                              struct nearfield_array radius,
+                                              struct nearfield_array distance,
+                                              struct nearfield_array index,
+                                              struct nearfield_array count,
+                                              struct nearfield_array shift);
+
 // n x 1: the number of points within `radius` of each query.
 nearfield_status nearfield_cloud_count_within(const struct nearfield_cloud *cloud,
                                               struct nearfield_array queries,
                                               bool exclude_self,
                                               double radius,
                                               struct nearfield_array count);
+
+// As `nearfield_cloud_count_within`, but `radius` is 1 x 1, or n x 1 with one for each query.
+nearfield_status nearfield_cloud_count_within_with(const struct nearfield_cloud *cloud,
+                                                   struct nearfield_array queries,
+                                                   bool exclude_self,
+                                                   struct nearfield_array radius,
+                                                   struct nearfield_array count);
 
 // n x 3: the unit PCA normal of each query's `k` nearest points within `radius`, or NaN where they
 // determine no plane. `k` is at least 3, and 16 suits most scans.
@@ -712,6 +747,44 @@ nearfield_status nearfield_all_hits_copy(const struct nearfield_all_hits *hits,
 // Frees the hits, or does nothing with NULL.
 void nearfield_all_hits_free(struct nearfield_all_hits *hits);
 
+// Finds every pair of the cloud's points within `radius`: once, with the lower index first, or both
+// ways if `full`. In a cell, a point is also paired with its own images.
+nearfield_status nearfield_cloud_pairs(const struct nearfield_cloud *cloud,
+                                       double radius,
+                                       bool full,
+                                       struct nearfield_pairs **out);
+
+// The number of pairs.
+nearfield_status nearfield_pairs_count(const struct nearfield_pairs *pairs, size_t *out);
+
+// Copies the pairs, sorted by `first`, `second` and `shift`. Each array has a row for each, and one
+// column, but for `shift`: that has one for each coordinate, and leads to the image of `second`.
+nearfield_status nearfield_pairs_copy(const struct nearfield_pairs *pairs,
+                                      struct nearfield_array first,
+                                      struct nearfield_array second,
+                                      struct nearfield_array distance,
+                                      struct nearfield_array shift);
+
+// Frees the pairs, or does nothing with NULL.
+void nearfield_pairs_free(struct nearfield_pairs *pairs);
+
+// As `nearfield_cloud_new`, for a cloud that repeats. For points of d coordinates, `cell` is 1 x d
+// lengths, or d x d with a lattice vector in each row. `periodic` has d flags for those along which
+// it repeats, or is NULL for all. Points may lie outside the cell.
+//
+// Queries then find images. An image is at its point plus the sum of `shift[i]` times vector i, and a
+// row may hold several of one point. With no cell, every shift is zero.
+nearfield_status nearfield_cloud_new_periodic(struct nearfield_array points,
+                                              struct nearfield_array cell,
+                                              const bool *periodic,
+                                              nearfield_device device,
+                                              size_t threads,
+                                              struct nearfield_cloud **out);
+
+// Describes a cloud's space.
+nearfield_status nearfield_cloud_describe_space(const struct nearfield_cloud *cloud,
+                                                struct nearfield_cloud_space *out);
+
 // Why this thread's latest failed call failed, in one line; empty if none has. The text lasts
 // until another call fails on this thread.
 const char *nearfield_last_error(void);
@@ -740,6 +813,13 @@ nearfield_status nearfield_cloud_within(const struct nearfield_cloud *cloud,
                                         double radius,
                                         struct nearfield_within **out);
 
+// As `nearfield_cloud_within`, but `radius` is 1 x 1, or n x 1 with one for each query.
+nearfield_status nearfield_cloud_within_with(const struct nearfield_cloud *cloud,
+                                             struct nearfield_array queries,
+                                             bool exclude_self,
+                                             struct nearfield_array radius,
+                                             struct nearfield_within **out);
+
 // The number of neighbours of all the queries together.
 nearfield_status nearfield_within_pairs(const struct nearfield_within *within, size_t *out);
 
@@ -749,6 +829,10 @@ nearfield_status nearfield_within_copy(const struct nearfield_within *within,
                                        struct nearfield_array offsets,
                                        struct nearfield_array distance,
                                        struct nearfield_array index);
+
+// Copies the shift of each image that was found: pairs x d, for points of d coordinates.
+nearfield_status nearfield_within_copy_shifts(const struct nearfield_within *within,
+                                              struct nearfield_array shift);
 
 // Frees the neighbours, or does nothing with NULL.
 void nearfield_within_free(struct nearfield_within *within);

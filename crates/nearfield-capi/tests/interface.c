@@ -153,9 +153,6 @@ static void cloud_queries(nearfield_device device) {
     SAME(distance, double, 0, 0, -1);
     OK(nearfield_cloud_distance(cloud, DOUBLES(above, 1, 3), INFINITY, 3, DOUBLES(distance, 1, 1)));
     EXPECT(distance[0] == 2);
-    OK(nearfield_cloud_farthest(cloud, 3, 2, INTS(index, 3, 1)));
-    SAME(index, int32_t, 2, 1, 0);
-    FAILS(nearfield_cloud_farthest(cloud, 4, 0, NONE), ARGUMENT, "count must");
     FAILS(nearfield_cloud_count_within(cloud, DOUBLES(above, 1, 3), true, 1, NONE), ARGUMENT, "exclude_self");
     FAILS(nearfield_cloud_normals(cloud, NONE, 16, INFINITY, below, above, NONE), ARGUMENT, "not both");
     FAILS(nearfield_cloud_nearest(cloud, NONE, false, 0, 1, NONE, NONE, NONE), ARGUMENT, "k must");
@@ -174,6 +171,62 @@ static void cloud_queries(nearfield_device device) {
     SAME(index, int32_t, 2, 2, 0, 1);
     SAME(distance, double, 3, 4, 3, 4);
     nearfield_within_free(within);
+}
+
+static void points_on_a_line(nearfield_device device) {
+    const double line[3] = {0, 3, 4}, radii[3] = {3, 0, 4};
+    int32_t index[6] = {0}, count[4] = {0}, shift[6] = {9};
+    nearfield_cloud *cloud;
+    OK(nearfield_cloud_new(DOUBLES(line, 3, 1), device, 1, &cloud));
+    OK(nearfield_cloud_farthest(cloud, 3, 1, INTS(index, 3, 1)));
+    SAME(index, int32_t, 1, 0, 2);
+    FAILS(nearfield_cloud_farthest(cloud, 4, 0, NONE), ARGUMENT, "count must");
+    OK(nearfield_cloud_count_within_with(cloud, NONE, false, DOUBLES(radii, 3, 1), INTS(count, 3, 1)));
+    SAME(count, int32_t, 2, 1, 3);
+    OK(nearfield_cloud_nearest_with(cloud, DOUBLES(line, 3, 1), false, 2, DOUBLES(radii, 3, 1), NONE, INTS(index, 3, 2),
+                                    NONE, INTS(shift, 3, 2)));
+    SAME(index, int32_t, 0, 1, 1, -1, 2, 1);
+    SAME(shift, int32_t, 0, 0, 0, 0, 0, 0);
+    FAILS(nearfield_cloud_count_within_with(cloud, NONE, false, DOUBLES(radii, 2, 1), NONE), ARGUMENT, "3 queries");
+    FAILS(nearfield_cloud_count_within(cloud, DOUBLES(line, 1, 3), false, 1, NONE), ARGUMENT, "queries must be n x 1");
+    FAILS(nearfield_cloud_distance(cloud, DOUBLES(line, 3, 1), 1, 3, NONE), ARGUMENT, "three coordinates");
+    nearfield_cloud_free(cloud);
+}
+
+static void periodic_cells(nearfield_device device) {
+    const double points[2][2] = {{0, 0}, {3, 0}}, vectors[2][2] = {{4, 0}, {1, 2}}, radius = 3;
+    double distance[2] = {0};
+    int32_t second[2] = {0}, shift[6] = {0};
+    uint8_t small[4] = {0};
+    nearfield_cloud *cloud;
+    FAILS(nearfield_cloud_new_periodic(DOUBLES(points, 2, 2), DOUBLES(points, 2, 2), NULL, device, 1, &cloud), ARGUMENT, "flat");
+    OK(nearfield_cloud_new_periodic(DOUBLES(points, 2, 2), DOUBLES(vectors, 2, 2), (bool[]){true, false}, device, 1, &cloud));
+    nearfield_cloud_space space;
+    OK(nearfield_cloud_describe_space(cloud, &space));
+    EXPECT(space.axes == 2 && space.has_cell && space.periodic[0] && !space.periodic[1] && space.cell[1][0] == 1);
+    // A point has more images than the cloud has points.
+    nearfield_array bytes = nearfield_rows(small, NEARFIELD_UINT8, 2, 1);
+    FAILS(nearfield_cloud_count_within(cloud, NONE, false, 1000, bytes), ARGUMENT, "holds 0 to 1001");
+
+    nearfield_within *within;
+    OK(nearfield_cloud_within_with(cloud, DOUBLES(points, 1, 2), false, DOUBLES(&radius, 1, 1), &within));
+    OK(nearfield_within_copy_shifts(within, INTS(shift, 3, 2)));
+    SAME(shift, int32_t, 0, 0, -1, 0, 0, 0);
+    nearfield_within_free(within);
+
+    nearfield_pairs *pairs;
+    size_t count;
+    OK(nearfield_cloud_pairs(cloud, radius, false, &pairs));
+    nearfield_cloud_free(cloud);
+    OK(nearfield_pairs_count(pairs, &count));
+    bytes = nearfield_rows(small, NEARFIELD_UINT8, 2, 2);
+    FAILS(nearfield_pairs_copy(pairs, NONE, INTS(second, 2, 1), NONE, bytes), ARGUMENT, "holds -1 to 0");
+    EXPECT(count == 2 && second[0] == 0);
+    OK(nearfield_pairs_copy(pairs, NONE, INTS(second, 2, 1), DOUBLES(distance, 2, 1), INTS(shift, 2, 2)));
+    SAME(second, int32_t, 1, 1);
+    SAME(distance, double, 1, 3);
+    SAME(shift, int32_t, -1, 0, 0, 0);
+    nearfield_pairs_free(pairs);
 }
 
 static void insertion(nearfield_device device) {
@@ -489,6 +542,8 @@ int main(int argc, char **argv) {
         }
         mesh_queries(device);
         cloud_queries(device);
+        points_on_a_line(device);
+        periodic_cells(device);
         insertion(device);
     }
     // valgrind would report on the driver, so this runs with no loader.

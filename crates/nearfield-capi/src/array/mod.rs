@@ -129,6 +129,11 @@ impl nearfield_array {
         column_stride: 0,
     };
 
+    /// Its rows and its columns.
+    pub fn shape(&self) -> [usize; 2] {
+        [self.rows, self.columns]
+    }
+
     /// Where its indices count from.
     pub fn base(&self) -> usize {
         usize::from(self.base == 1)

@@ -24,6 +24,16 @@ impl<'a> Coordinates<'a> {
         }
     }
 
+    /// Points of so many coordinates. Those that they lack are zeros.
+    pub fn padded(array: &'a nearfield_array, name: &str, axes: usize) -> Outcome<Self> {
+        match axes {
+            3 => Self::new(array, name),
+            _ => {
+                array.to_rows(name, axes, &format!("n x {axes}, as the cloud is")).map(Self::Copied)
+            }
+        }
+    }
+
     pub fn len(&self) -> usize {
         self.view().len()
     }
@@ -102,17 +112,26 @@ impl nearfield_array {
         unsafe { Points::from_raw_parts(self.address::<u8>(0, 0), is_single, self.rows, strides) }
     }
 
-    /// A copy of an array that must have `N` columns. `shape` is how an error says that.
-    pub fn to_rows<const N: usize>(&self, name: &str, shape: &str) -> Outcome<Vec<[f64; N]>> {
+    /// A copy of an array, in rows that end in zeros. It must have so many `columns`, which an error
+    /// gives as its `shape`.
+    pub fn to_rows<const N: usize>(
+        &self,
+        name: &str,
+        columns: usize,
+        shape: &str,
+    ) -> Outcome<Vec<[f64; N]>> {
         self.check(name)?;
-        if self.columns != N {
+        if self.columns != columns {
             let found = format!("{} x {}", self.rows, self.columns);
             return Err(bad_argument(format!("{name} must be {shape}, not {found}")));
+        }
+        if self.rows > 0 && columns > 1 && self.column_stride == 0 {
+            return Err(bad_argument(format!("{name} must not have a column_stride of 0")));
         }
         self.map_rows(name, |_, row| Ok(row))
     }
 
-    /// Converts each row of a checked array of `N` columns.
+    /// Converts each row of a checked array of at most `N` columns.
     #[allow(clippy::unnecessary_cast)]
     fn map_rows<T, const N: usize>(
         &self,
@@ -125,7 +144,8 @@ impl nearfield_array {
         with_type!(self.r#type, Number => for row in 0..self.rows {
             // SAFETY: the caller vouches for each number of the array.
             let read = |column| unsafe { self.address::<Number>(row, column).read_unaligned() };
-            rows.push(convert(row, std::array::from_fn(|column| read(column) as f64))?);
+            let number = |column| if column < self.columns { read(column) as f64 } else { 0.0 };
+            rows.push(convert(row, std::array::from_fn(number))?);
         }, _ => unreachable!("the type has been checked"));
         Ok(rows)
     }

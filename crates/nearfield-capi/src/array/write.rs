@@ -61,7 +61,8 @@ impl Results {
         Output { base, ..output }.holding(name, least + base..=(end as i64 - 1).max(least) + base)
     }
 
-    fn shaped(self, array: nearfield_array, name: &str, columns: usize) -> Outcome<Output> {
+    /// Any numbers. For whole ones whose range only the result shows, [`Output::holding`] follows.
+    pub fn shaped(self, array: nearfield_array, name: &str, columns: usize) -> Outcome<Output> {
         let Self { rows, threads } = self;
         if array.is_absent() {
             return Ok(Output { array: None, base: 0, threads });
@@ -89,10 +90,15 @@ impl Results {
 // Each cast is needless for one of the types.
 #[allow(clippy::unnecessary_cast)]
 impl Output {
-    fn holding(self, name: &str, range: RangeInclusive<i64>) -> Outcome<Self> {
+    pub fn is_wanted(&self) -> bool {
+        self.array.is_some()
+    }
+
+    /// Fails unless the array's type holds all of a range.
+    pub fn holding(self, name: &str, range: RangeInclusive<i64>) -> Outcome<Self> {
         let (least, most) = range.into_inner();
         let holds = |array: nearfield_array| match array.r#type {
-            NEARFIELD_FLOAT32 => most <= 1 << f32::MANTISSA_DIGITS,
+            NEARFIELD_FLOAT32 => most.max(-least) <= 1 << f32::MANTISSA_DIGITS,
             code => with_type!(code, Number => {
                 Number::MIN as i128 <= least.into() && Number::MAX as i128 >= most.into()
             }, _ => false),

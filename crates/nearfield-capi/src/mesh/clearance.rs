@@ -28,7 +28,7 @@ pub struct nearfield_clearance {
 
 fn poses_of(transforms: &nearfield_array) -> Outcome<Vec<[[f64; 4]; 4]>> {
     const SHAPE: &str = "4 x 4, or 4n x 4 for n poses";
-    let rows = transforms.to_rows::<4>("transforms", SHAPE)?;
+    let rows = transforms.to_rows::<4>("transforms", 4, SHAPE)?;
     match rows.as_chunks() {
         (poses, []) => Ok(poses.to_vec()),
         _ => Err(bad_argument(format!("transforms must be {SHAPE}, not {} x 4", rows.len()))),
