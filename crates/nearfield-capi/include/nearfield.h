@@ -768,9 +768,9 @@ nearfield_status nearfield_pairs_copy(const struct nearfield_pairs *pairs,
 // Frees the pairs, or does nothing with NULL.
 void nearfield_pairs_free(struct nearfield_pairs *pairs);
 
-// As `nearfield_cloud_new`, for a cloud that repeats. For points of d coordinates, `cell` is 1 x d
-// lengths, or d x d with a lattice vector in each row. `periodic` has d flags for those along which
-// it repeats, or is NULL for all. Points may lie outside the cell.
+// As `nearfield_cloud_new`, for a cloud that repeats. For points of d coordinates, `cell` is one
+// length, 1 x d lengths, or d x d with a lattice vector in each row. `periodic` has d flags for those
+// along which it repeats, or is NULL for all. Points may lie outside the cell.
 //
 // Queries then find images. An image is at its point plus the sum of `shift[i]` times vector i, and a
 // row may hold several of one point. With no cell, every shift is zero.
