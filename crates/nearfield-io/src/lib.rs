@@ -36,7 +36,7 @@ pub use crs::{Crs, Unit, Units};
 pub use declaration::declaration_of;
 pub use error::{Error, ErrorKind, printable};
 use error::{Fault, Place, Result};
-pub use formats::text::{csv_cell, parse_outline, read_matrix, read_outline};
+pub use formats::text::{csv_cell, parse_outline, read_matrices, read_matrix, read_outline};
 pub use grid::{GridContents, GridFile, GridLayout, GridWriter, is_grid, read_grid};
 pub use held::HeldInput;
 use input::{Input, MAX_LINE_BYTES, SharedFile};

@@ -25,6 +25,7 @@ mod parts;
 mod pcd;
 mod ply;
 mod polygons;
+mod poses;
 mod ptx;
 mod public_files;
 mod round_trip;

@@ -13,11 +13,14 @@ use crate::{TextOptions, excerpt, token};
 const MAX_BYTES: usize = 1 << 20;
 const SHAPE: &str = "a transform is four rows of four numbers, or three such rows";
 const LAST_ROW: [f64; 4] = [0.0, 0.0, 0.0, 1.0];
+const MAX_NOISE: f64 = 1e-6;
+
+pub(super) type Matrix = [[f64; 4]; 4];
 
 /// The rows of the affine matrix in a file of text, JSON or NumPy's. Its numbers are finite.
 pub fn read_matrix(path: &Path) -> Result<[[f64; 4]; 4], Error> {
     let held = HeldInput::new(path)?;
-    let text = read_text(path);
+    let text = read_text(path, MAX_BYTES);
     held.check_unchanged()?;
     let text = text.map_err(|fault| fault.in_file(path))?;
     let entries = match &text {
@@ -29,27 +32,31 @@ pub fn read_matrix(path: &Path) -> Result<[[f64; 4]; 4], Error> {
 }
 
 /// With LF for every line end. `None` for a binary file.
-fn read_text(path: &Path) -> Result<Option<String>> {
+pub(super) fn read_text(path: &Path, max_bytes: usize) -> Result<Option<String>> {
     let mut input = Input::open(path, &TextOptions::default())?;
     if !Head::of(&mut input)?.is_text() {
         return Ok(None);
     }
-    match input.peek(MAX_BYTES)? {
-        all if all.len() == MAX_BYTES => Err(Fault::content(format!("{SHAPE}; this file is long"))),
+    match input.peek(max_bytes)? {
+        all if all.len() == max_bytes => Err(Fault::content(format!("{SHAPE}; this file is long"))),
         all => Ok(Some(token::decode(all).replace("\r\n", "\n").replace('\r', "\n"))),
     }
 }
 
 /// A number of the matrix, with its cell if it has one.
-struct Entry<'a>(f64, Option<Cell<'a>>);
+pub(super) struct Entry<'a>(pub f64, pub Option<Cell<'a>>);
 
-fn to_rows(entries: &[Entry]) -> Result<[[f64; 4]; 4]> {
+/// Whether four numbers are the last row. A matrix that was inverted in float32 has some noise there.
+pub(super) fn ends_transform(row: &[f64]) -> bool {
+    row.iter().zip(LAST_ROW).all(|(value, expected)| (value - expected).abs() <= MAX_NOISE)
+}
+
+pub(super) fn to_rows(entries: &[Entry]) -> Result<Matrix> {
     let mut rows = [LAST_ROW; 4];
     for (at, &Entry(value, cell)) in entries.iter().enumerate() {
-        // A matrix that was inverted in float32 has some noise in its last row.
         let problem = match at.checked_sub(12) {
             _ if !value.is_finite() => "is not finite",
-            Some(column) if (value - LAST_ROW[column]).abs() > 1e-6 => {
+            Some(column) if (value - LAST_ROW[column]).abs() > MAX_NOISE => {
                 "is in the last row, which must be 0 0 0 1; if the shift is there and not in the \
                  last column, save the transpose"
             }
@@ -89,13 +96,17 @@ fn in_array(chunk: Chunk) -> Result<Vec<Entry<'static>>> {
     Ok(chunk.points.iter().enumerate().flat_map(row).map(|value| Entry(value, None)).collect())
 }
 
-fn is_json_object(text: &str) -> bool {
+pub(super) fn is_json_object(text: &str) -> bool {
     let inside = text.trim_start_matches(|c: char| c == '[' || c.is_whitespace()).strip_prefix('{');
     inside.is_some_and(|inside| inside.trim_start().starts_with('"'))
 }
 
-/// The one matrix in an object, under any key.
-fn in_json(text: &str) -> Result<Vec<Entry<'static>>> {
+fn number(value: &Value) -> Option<f64> {
+    value.as_f64().or_else(|| value.as_str()?.parse().ok())
+}
+
+/// The lists of numbers, or of rows of four numbers, each with its key.
+pub(super) fn json_matrices(whole: &Value) -> Vec<(String, Vec<&Value>)> {
     fn find<'a>(key: &str, value: &'a Value, found: &mut Vec<(String, Vec<&'a Value>)>) {
         let row = |row: &'a Value| row.as_array().filter(|row| row.len() == 4);
         match value {
@@ -105,7 +116,9 @@ fn in_json(text: &str) -> Result<Vec<Entry<'static>>> {
                     Some(rows) => rows.into_iter().flatten().collect(),
                     None => items.iter().collect(),
                 };
-                if matches!(leaves.len(), 12 | 16) && leaves.iter().any(|v| number(v).is_some()) {
+                let is_flat = matches!(leaves.len(), 12 | 16)
+                    || !leaves.iter().any(|v| v.is_array() || v.is_object());
+                if is_flat && leaves.iter().any(|v| number(v).is_some()) {
                     found.push((excerpt(key), leaves));
                 } else {
                     items.iter().for_each(|item| find(key, item, found));
@@ -115,19 +128,27 @@ fn in_json(text: &str) -> Result<Vec<Entry<'static>>> {
             _ => {}
         }
     }
-    fn number(value: &Value) -> Option<f64> {
-        value.as_f64().or_else(|| value.as_str()?.parse().ok())
-    }
+    let mut found = Vec::new();
+    find("", whole, &mut found);
+    found
+}
+
+pub(super) fn json_entries(leaves: &[&Value]) -> Result<Vec<Entry<'static>>> {
     let entry = |(at, value): (usize, &&Value)| {
         let fault = || Fault::content(format!("{} is not a number", in_matrix(value, at)));
         number(value).map(|value| Entry(value, None)).ok_or_else(fault)
     };
+    leaves.iter().enumerate().map(entry).collect()
+}
+
+/// The one matrix in an object, under any key.
+fn in_json(text: &str) -> Result<Vec<Entry<'static>>> {
     let whole = serde_json::from_str(text)
         .map_err(|error| Fault::content(format!("the JSON is damaged: {error}")))?;
-    let mut found = Vec::new();
-    find("", &whole, &mut found);
+    let mut found = json_matrices(&whole);
+    found.retain(|(_, leaves)| matches!(leaves.len(), 12 | 16));
     match &found[..] {
-        [(_, leaves)] => leaves.iter().enumerate().map(entry).collect(),
+        [(_, leaves)] => json_entries(leaves),
         [] => Err(Fault::content(format!("the JSON has no matrix: {SHAPE}"))),
         [(first, _), (second, _), ..] => Err(Fault::content(format!(
             "the JSON has matrices under {first} and {second}; save one alone"
@@ -136,21 +157,21 @@ fn in_json(text: &str) -> Result<Vec<Entry<'static>>> {
 }
 
 #[derive(Clone, Copy)]
-struct Cell<'a> {
-    text: &'a str,
+pub(super) struct Cell<'a> {
+    pub text: &'a str,
     line: u64,
     /// Its place in the line, from 1.
     number: usize,
     /// A closing bracket follows, or MATLAB's semicolon.
-    ends_row: bool,
+    pub ends_row: bool,
 }
 
 impl Cell<'_> {
-    fn is_number(&self) -> bool {
+    pub fn is_number(&self) -> bool {
         numbers::is_number(self.text.as_bytes())
     }
 
-    fn place(&self) -> Place {
+    pub fn place(&self) -> Place {
         Place::Line(self.line)
     }
 
@@ -200,15 +221,18 @@ fn split(line: &str, number: u64, splits_commas: bool) -> Vec<Cell<'_>> {
     cells
 }
 
+/// Whether a line is a row of numbers, be it damaged, and not a title or a remark.
+pub(super) fn is_data(cells: &[Cell]) -> bool {
+    let numbers = cells.iter().filter(|cell| cell.is_number()).count();
+    numbers == cells.len() || numbers > 3 || (numbers == 3 && cells.len() == 4)
+}
+
 /// The lines of the matrix, without the titles above and the remarks below it.
-fn table(text: &str, splits_commas: bool) -> Vec<Vec<Cell<'_>>> {
+pub(super) fn table(text: &str, splits_commas: bool) -> Vec<Vec<Cell<'_>>> {
     let lines = text.lines().zip(1..);
     let mut lines: Vec<_> = lines.map(|(line, at)| split(line, at, splits_commas)).collect();
     lines.retain(|cells| !cells.is_empty());
-    let is_data = |cells: &Vec<Cell>| {
-        let numbers = cells.iter().filter(|cell| cell.is_number()).count();
-        numbers == cells.len() || numbers > 3 || (numbers == 3 && cells.len() == 4)
-    };
+    let is_data = |cells: &Vec<Cell>| is_data(cells);
     lines.truncate(lines.iter().rposition(is_data).map_or(0, |last| last + 1));
     lines.drain(..lines.iter().position(is_data).unwrap_or(0));
 
@@ -217,8 +241,8 @@ fn table(text: &str, splits_commas: bool) -> Vec<Vec<Cell<'_>>> {
         texts.into_iter().zip(from..).all(|(text, count)| text == count.to_string())
     };
     if let [first, second, ..] = &lines[..]
-        && (lines.len() == 5 || second.len() == 5)
-        && first.len() == 4
+        && (lines.len() >= 5 || second.len() > 4)
+        && matches!(first.len(), 4 | 12 | 16)
         && counts(first.iter().map(|cell| cell.text).collect(), 0)
     {
         lines.remove(0);
@@ -227,7 +251,8 @@ fn table(text: &str, splits_commas: bool) -> Vec<Vec<Cell<'_>>> {
     let is_label = |cell: &Cell| !cell.is_number() && cell.text.contains(char::is_alphabetic);
     if lines.iter().all(|cells| matches!(cells.len(), 5 | 13 | 17))
         && (lines.iter().all(|cells| is_label(&cells[0]))
-            || (lines.len() > 2 && (counts(firsts(), 0) || counts(firsts(), 1))))
+            || ((lines.len() > 2 || (lines.len() == 2 && lines[0].len() > 5))
+                && (counts(firsts(), 0) || counts(firsts(), 1))))
     {
         lines.iter_mut().for_each(|cells| drop(cells.drain(..1)));
     }
@@ -284,7 +309,7 @@ fn in_text(text: &str) -> Result<Vec<Entry<'_>>> {
 }
 
 /// The first number that can be read in only one way sets the decimal mark.
-fn values(cells: &[Cell]) -> Result<Vec<f64>> {
+pub(super) fn values(cells: &[Cell]) -> Result<Vec<f64>> {
     let last_mark = |cell: &Cell| cell.text.chars().rfind(|c| matches!(c, '.' | ','));
     let is_ambiguous =
         |cell: &Cell| numbers::may_group_thousands(cell.text.replace('.', ",").as_bytes());
