@@ -9,7 +9,7 @@ array([ 2., -5.])
 array([[2, 1]])
 """
 
-from . import _fields, field
+from . import _fields, field, spatial
 from ._clearance import Clearance
 from ._cloud import CloudIndex
 from ._devices import DeviceStatus, devices
@@ -98,6 +98,7 @@ __all__ = [
     "read_chunks",
     "reconstruct",
     "render",
+    "spatial",
     "statistics",
     "thickness",
     "volume",

@@ -53,6 +53,36 @@ class CloudIndex:
     def memory_bytes(self) -> int: ...
 
 @final
+class KDTree:
+    def __new__(
+        cls,
+        data: NDArray[np.float64],
+        dimensions: int,
+        boxsize: NDArray[np.float64] | None,
+        device: str,
+        threads: int | None,
+    ) -> KDTree: ...
+    def node_count(self) -> int: ...
+    def leaf_order(self) -> NDArray[np.int64]: ...
+    def nearest(
+        self, x: NDArray[np.float64], k: int, bound: float
+    ) -> tuple[NDArray[np.float64], NDArray[np.int64]]: ...
+    def ball_counts(
+        self, x: NDArray[np.float64], radii: float | NDArray[np.float64]
+    ) -> NDArray[np.int64]: ...
+    def balls(
+        self, x: NDArray[np.float64], radii: float | NDArray[np.float64], is_sorted: bool
+    ) -> list[list[int]]: ...
+    def links(self, other: KDTree, radius: float, output: str) -> Any: ...
+    def pair_histogram(
+        self,
+        other: KDTree,
+        radii: NDArray[np.float64],
+        own_weights: NDArray[np.float64] | None,
+        other_weights: NDArray[np.float64] | None,
+    ) -> NDArray[Any]: ...
+
+@final
 class MeshIndex:
     def __new__(
         cls,
