@@ -74,5 +74,5 @@ def test_bad_options_are_named(cube):
 
 @pytest.mark.parametrize("query", ["distance", "closest", "winding_number", "contains"])
 def test_results_too_large_for_memory_are_refused(cube, query):
-    with pytest.raises(MemoryError, match="0 TB"):
+    with pytest.raises(MemoryError, match=r"(TB|bytes), more memory"):
         getattr(nf.MeshIndex(*cube), query)(np.broadcast_to(POINTS[0], (10**15, 3)))

@@ -18,7 +18,7 @@ def test_nearest_unpacks():
 
 
 def test_within_is_a_sequence_of_rows(library):
-    found = nf.CloudIndex(POINTS).within(library.put(POINTS + [0, 1, 0]), 3)
+    found = nf.CloudIndex(POINTS).within(library.put(POINTS + np.eye(3)[1]), 3)
     rows = [[library.get(column).tolist() for column in row] for row in found]
     assert len(found) == 3 and rows == [[[1], [0]], [[1], [1]], [[1, 3], [2, 1]]]
     assert library.get(found[-1].index).tolist() == [2, 1] and found[0].shift is None
