@@ -2,6 +2,7 @@
 
 mod align;
 mod change;
+mod clearance;
 mod compare;
 mod convert;
 mod devices;
@@ -82,6 +83,7 @@ commands! {
     filter::Filter,
     reconstruct::Reconstruct,
     thickness::Thickness,
+    clearance::Clearance,
     compare::Compare,
     change::Change,
     volume::Volume,

@@ -57,6 +57,22 @@ impl Transform {
         Ok(Self { source: Some(path.into()), _piped: held.is_pipe().then_some(held), ..transform })
     }
 
+    /// Reads the poses of a path, or a single one: matrices one after the other in the forms of
+    /// [`Transform::read`], or a row of 16 or 12 numbers for each.
+    pub fn read_all(path: impl AsRef<Path>) -> Result<Vec<Self>, Error> {
+        let path = path.as_ref();
+        let _held = hold(path)?;
+        let all = Threads::default().run(|| nearfield_io::read_matrices(path))??;
+        let read = |(pose, &rows)| {
+            let named = |error| {
+                if all.len() > 1 { format!("pose {pose}: {error}") } else { format!("{error}") }
+            };
+            let transform = Self::new(rows).map_err(|error| Error::input(path, named(error)))?;
+            Ok(Self { source: Some(path.into()), ..transform })
+        };
+        all.iter().enumerate().map(read).collect()
+    }
+
     /// Writes what [`Transform::read`] reads back to the last bit. The file appears whole or not at
     /// all, and replaces one only with `overwrite`.
     pub fn write(&self, path: impl AsRef<Path>, overwrite: bool) -> Result<(), Error> {

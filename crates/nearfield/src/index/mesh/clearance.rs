@@ -55,7 +55,7 @@ impl Clearance {
 }
 
 /// The motion of a matrix, or why it is not rigid.
-pub(crate) fn rigid_motion(matrix: &[[f64; 4]; 4]) -> Result<Motion, String> {
+fn rigid_motion(matrix: &[[f64; 4]; 4]) -> Result<Motion, String> {
     if !matrix.as_flattened().iter().all(|value| value.is_finite()) {
         return Err("has a number that is not finite".into());
     }
@@ -124,7 +124,8 @@ impl MeshIndex {
         self.clearances(other, &poses?)
     }
 
-    fn pose(&self, matrix: &[[f64; 4]; 4]) -> Result<Motion, String> {
+    /// The motion that a matrix gives this mesh, or what is wrong with it.
+    pub(crate) fn pose(&self, matrix: &[[f64; 4]; 4]) -> Result<Motion, String> {
         let ([min, max], motion) = (self.bounds().map(Vec3::from), rigid_motion(matrix)?);
         let Bounds { min, max } = motion.apply_to_bounds(Bounds { min, max });
         let too_far = || "moves the other mesh beyond 1e75, which counts as not finite".into();
@@ -136,11 +137,7 @@ impl MeshIndex {
         other: &Self,
         poses: &[Motion],
     ) -> Result<Vec<Clearance>, Error> {
-        let surfaces = [&**self.try_surface()?, &**other.try_surface()?];
-        let pairs = self.placed.nearest_pairs((&other.placed, surfaces[1]), poses)?;
-        let each = polled(pairs.into_iter().zip(poses));
-        let mut rows =
-            Vec::from_iter(each.map(|(pair, pose)| Clearance::new(surfaces, pair, pose)));
+        let mut rows = self.between_surfaces(other, poses)?;
         self.find_nested(other, &mut rows, &|row| poses[row], &|corner, moved| {
             Clearance::nested(moved, [-1, corner.face.into()])
         })?;
@@ -148,6 +145,18 @@ impl MeshIndex {
             Clearance::nested(corner.point, [corner.face.into(), -1])
         })?;
         Ok(rows)
+    }
+
+    /// As [`MeshIndex::clearances`], but for the surfaces alone: a solid holds nothing.
+    pub(crate) fn between_surfaces(
+        &self,
+        other: &Self,
+        poses: &[Motion],
+    ) -> Result<Vec<Clearance>, Error> {
+        let surfaces = [&**self.try_surface()?, &**other.try_surface()?];
+        let pairs = self.placed.nearest_pairs((&other.placed, surfaces[1]), poses)?;
+        let each = polled(pairs.into_iter().zip(poses));
+        Ok(each.map(|(pair, pose)| Clearance::new(surfaces, pair, pose)).collect())
     }
 
     /// Replaces each row that is clear, if a shell of `inner` lies within a solid of this mesh once

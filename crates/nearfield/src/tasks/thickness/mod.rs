@@ -4,7 +4,7 @@ mod balls;
 mod buried;
 mod job;
 mod page;
-mod pieces;
+pub(super) mod pieces;
 mod scanned;
 mod walls;
 
@@ -127,7 +127,7 @@ results! {
 
 /// The share of a minimum that counts as the tolerance for tessellating. Both sides of a wall are
 /// cut, so a tenth of the minimum itself would fail a tube that exceeds it by a fifth.
-const MINIMUM_SHARE: f64 = 0.1;
+pub(super) const MINIMUM_SHARE: f64 = 0.1;
 
 outcome!(Thickness: warnings, report);
 
@@ -288,7 +288,7 @@ fn measure(
 
 /// What the rounding of a mesh's coordinates may take off a wall. If all are float32 numbers, as in
 /// an STL file, they count as rounded to those.
-fn rounding(surface: &Surface) -> f64 {
+pub(super) fn rounding(surface: &Surface) -> f64 {
     let mut coordinates =
         surface.triangles.iter().flat_map(|face| face.corners).flat_map(Vec3::to_array);
     let is_single = coordinates.all(|at| f64::from(at as f32) == at);
