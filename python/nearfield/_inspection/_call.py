@@ -15,7 +15,7 @@ from .._declaration import Declaration, scans_of
 from .._devices import Device, placement
 from .._geometry import Cloud, FileWarning, Mesh
 from .._mesh import MeshIndex
-from .._parts import Choice
+from .._parts import Choice, Division
 from .._shapes import PointsLike, native
 from .._tiles import Paths, as_path, complete, skipping_failed, spelt
 from ._summary import Check, Statistics
@@ -67,6 +67,15 @@ def as_scan(given: Any, name: str) -> Input:
     normals = floats.get("normals") if found is None else np.stack([columns[i] for i in found], 1)
     fits = normals is not None and np.shape(normals) == np.shape(points.data)
     return points._replace(normals=coordinates(normals, "normals")) if fits else points
+
+
+def with_faces(points: Input, given: Any) -> Input:
+    """The points of ``given`` with its faces between them, if it is a mesh in memory."""
+    shape = None if points.path is not None else native(given)
+    if not isinstance(shape, Mesh):
+        return points
+    faces = indices(shape.faces, "faces")
+    return points._replace(data=(points.data, faces, Division())) if len(faces) else points
 
 
 def as_transform(given: ArrayLike | None) -> list[list[float]] | None:

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from .._devices import Device
 from .._mesh import Sign
 from .._parts import Patterns
-from ._call import Path, Points, Shape, as_points, as_scan, as_shape, result, run
+from ._call import Path, Points, Shape, as_points, as_scan, as_shape, result, run, with_faces
 from ._summary import Check, Statistics
 
 
@@ -40,6 +40,14 @@ class Deviation:
     """The farthest that a triangle lies from its curved face, if an input has any."""
     outside: int = 0
     """The points that have no height, as they are over a hole or off the edge."""
+    faces: int = 0
+    """The faces that the lowest and the highest distance and the verdict cover; none of a cloud."""
+    min_at: tuple[float, float, float] | None = None
+    """Where a mesh has its lowest distance."""
+    max_at: tuple[float, float, float] | None = None
+    """Where a mesh has its highest distance."""
+    area_share: float | None = None
+    """The share of a mesh's area that is within the tolerance: under 1 if any point is not."""
 
 
 def distance(
@@ -73,6 +81,9 @@ def distance(
     ``exclude_boundary`` leaves out the points whose closest point is on a free edge. ``sign`` and
     ``plane`` are as for the indexes' ``distance``. ``report`` names an HTML file to write.
 
+    A mesh as ``cloud`` has a row for each vertex, but its lowest and highest distance cover its
+    faces too, and ``require`` holds for its area as well. Pass its vertices to measure only those.
+
     ``vertical`` measures heights above a mesh, or above a raster that is given by its path. Of
     several layers, the nearest that faces up counts. A point over a hole or off the edge gets NaN,
     and is never within. If no point is over the reference, ``ValueError`` is raised.
@@ -101,8 +112,9 @@ def distance(
         "override_units": override_units,
         "allow_degrees": allow_degrees,
     }
+    points = as_points(cloud, "cloud") if tolerance is None else as_scan(cloud, "cloud")
     inputs = {
-        "cloud": as_points(cloud, "cloud") if tolerance is None else as_scan(cloud, "cloud"),
+        "cloud": with_faces(points, cloud),
         "reference": as_shape(reference, "reference", device),
     }
     return result(Deviation, run("distance", inputs, keywords, device, threads, report, overwrite))

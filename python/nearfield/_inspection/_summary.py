@@ -71,7 +71,8 @@ class Check:
     total: int
     """Those three, and the points whose value could not be measured, which are never within."""
     share: float
-    """The share of the total that is within; for a wall's thickness, that of the area."""
+    """The share of the total that is within; for a wall's thickness, that of the area; for a
+    mesh's distances, the lower of the two."""
     required: float | None
     passed: bool | None
     """Whether the share reaches the required one, if there is one."""

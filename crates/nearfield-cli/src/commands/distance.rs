@@ -11,7 +11,7 @@ use crate::Failure;
 use crate::arguments::values::one_of;
 use crate::arguments::{Edits, Flags, HelpOrder, Model, Outputs, SecondText, Shared, Text, Units};
 use crate::progress::watch;
-use crate::report::{Report, count};
+use crate::report::{Report, count, place};
 
 /// Measure every point of a cloud against a mesh, a raster or another cloud
 #[derive(Args)]
@@ -25,7 +25,7 @@ use crate::report::{Report, count};
     .num_args(0..=1).require_equals(true).default_missing_value("12")))]
 #[command(list_before("with", &["sign", "flip", "vertical", "plane", "max_distance"]))]
 pub struct Distance {
-    /// The points: a cloud, or the vertices of a mesh
+    /// The points: a cloud, or a mesh, whose extremes and verdict cover its faces too
     cloud: PathBuf,
     /// A mesh, a raster of heights, or a cloud if the file has no faces
     reference: PathBuf,
@@ -86,6 +86,11 @@ fn describe(job: &DistanceJob, done: &DistanceReport) -> Report {
 
     let measured = if skipped + beyond + boundary + outside > 0 { " measured" } else { "" };
     report.line("points", format!("{}{measured}", count(done.statistics.count())));
+    report.some("faces", done.faces, "that the min, the max and the verdict cover too");
+    let size = done.statistics.min().abs().max(done.statistics.max().abs());
+    for (label, at) in [("min at", done.min_at), ("max at", done.max_at)] {
+        at.into_iter().for_each(|at| report.line(label, place(at, size)));
+    }
     report.skipped(skipped);
     report.other_classes(done.other_classes);
     if let Some(limit) = job.options.max_distance {

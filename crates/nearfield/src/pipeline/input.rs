@@ -194,6 +194,14 @@ impl<'a> Input<'a> {
         })
     }
 
+    /// Whether it has faces between its points. A raster's cells, and the vertices of chosen
+    /// classes, are only points.
+    pub(crate) fn has_measured_faces(&self) -> Result<bool, Error> {
+        let is_raster =
+            matches!(self.data, Data::File(path) if nearfield_io::raster::is_raster(path));
+        Ok(!is_raster && self.edits.classes.is_none() && self.is_mesh()?)
+    }
+
     /// Whether it is one of many, which a caller measures by a task each.
     pub(crate) fn is_tile(&self) -> bool {
         self.is_settled

@@ -146,6 +146,33 @@ impl Pipeline {
             .map_err(|error| input.blame(error))
     }
 
+    /// The faces of an input whose vertices have been streamed, where those were measured. A face
+    /// with a vertex that `is_skipped` is left out. `None` if no face is left, or a tile has failed.
+    pub(crate) fn measured_mesh(
+        &self,
+        input: &Input<'_>,
+        is_skipped: &[bool],
+        options: IndexOptions,
+    ) -> Result<Option<MeshIndex>, Error> {
+        let mut file;
+        let (vertices, faces) = match input.data {
+            Data::Mesh(_, faces) => (input.points_in_memory()?, faces),
+            _ if self.has_failed_tiles() => return Ok(None),
+            _ => {
+                file = input.stored_mesh(self.threads())?;
+                let place = |vertex| input.stretch().apply(input.edits.apply(vertex));
+                file.vertices.iter_mut().for_each(|vertex| *vertex = place(*vertex));
+                ((&file.vertices).into(), &file.faces[..])
+            }
+        };
+        let is_skipped = if is_skipped.len() == vertices.len() { is_skipped } else { &[] };
+        let is_kept = |vertex: &u32| is_skipped.get(*vertex as usize) != Some(&true);
+        let mut kept = memory::rows(faces.len(), 1)?;
+        kept.extend(faces.iter().filter(|face| face.iter().all(is_kept)));
+        let index = (!kept.is_empty()).then(|| MeshIndex::with_options(vertices, &kept, options));
+        index.transpose().map_err(|error| input.blame(error))
+    }
+
     /// All of a file of which only some parts are chosen, unless one of the others cannot be read.
     pub(crate) fn with_all_parts(&self, input: &Input<'_>) -> Result<Option<MeshIndex>, Error> {
         let mut whole = input.clone();

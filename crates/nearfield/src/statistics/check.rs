@@ -17,7 +17,8 @@ pub struct Check {
     pub below: u64,
     /// Those three, and the points whose value could not be measured, which are never within.
     pub total: u64,
-    /// For samples of a surface: the share of their area that is within. The verdict goes by it.
+    /// The share of the area that is within, if the verdict goes by it: for samples of a surface,
+    /// and for a mesh whose faces do worse than its vertices.
     pub area_share: Option<f64>,
     /// The share that had to be within, from 0 to 1.
     pub required: Option<f64>,
@@ -34,7 +35,9 @@ impl Check {
         let (within, total) = (statistics.within(), statistics.count() + unmeasured);
         let (tolerance, above, below) =
             (statistics.tolerance()?, statistics.above(), statistics.below());
-        let (area_share, passed, cause) = (None, None, None);
+        let area_share =
+            statistics.area_share().filter(|&area| area < within as f64 / total as f64);
+        let (passed, cause) = (None, None);
         Some(
             Self { tolerance, within, above, below, total, area_share, required, passed, cause }
                 .judged(),

@@ -115,6 +115,19 @@ pub struct Statistics {
     /// The values of the tile that is not yet whole.
     pending: Vec<f64>,
     bins: FineBins,
+    /// If the values are those of a mesh's vertices.
+    faces: Option<FaceSums>,
+}
+
+/// What lies between the vertices of a mesh. The order is that of the stored words.
+#[derive(Clone, Copy, bytemuck::Pod, bytemuck::Zeroable)]
+#[repr(C)]
+pub(crate) struct FaceSums {
+    pub min: f64,
+    pub max: f64,
+    pub area: f64,
+    /// What of it is not within the tolerance: above zero if any point is not.
+    pub area_out: f64,
 }
 
 /// A bar of a histogram.
@@ -143,6 +156,7 @@ impl Statistics {
             whole_tiles: Sums { min: f64::NAN, max: f64::NAN, mean: f64::NAN, ..Sums::default() },
             pending: Vec::new(),
             bins: FineBins::default(),
+            faces: None,
         }
     }
 
@@ -188,6 +202,27 @@ impl Statistics {
         self.whole_tiles = self.whole_tiles.merged(other.sums());
         self.bins.merge(&other.bins);
         self.tolerance.take_if(|own| Some(*own) != other.tolerance);
+        other.faces.into_iter().for_each(|faces| self.add_faces(faces));
+    }
+
+    /// Widens the extremes. No other figure changes.
+    pub(crate) fn add_faces(&mut self, faces: FaceSums) {
+        self.faces = Some(self.faces.map_or(faces, |own| FaceSums {
+            min: own.min.min(faces.min),
+            max: own.max.max(faces.max),
+            area: own.area + faces.area,
+            area_out: own.area_out + faces.area_out,
+        }));
+    }
+
+    /// The share of a mesh's area that is within the tolerance: under 1 if any point is not.
+    pub(crate) fn area_share(&self) -> Option<f64> {
+        let FaceSums { area, area_out, .. } = self.tolerance.and(self.faces)?;
+        Some(if area_out > 0.0 {
+            (1.0 - area_out / area).clamp(0.0, 1f64.next_down())
+        } else {
+            1.0
+        })
     }
 
     /// Counts so many of the values that are within the tolerance as below and above it instead.
@@ -205,14 +240,14 @@ impl Statistics {
         self.sums().count
     }
 
-    /// The lowest value.
+    /// The lowest value. Of a mesh that was measured, it may lie between the vertices.
     pub fn min(&self) -> f64 {
-        self.sums().min
+        self.faces.iter().fold(self.sums().min, |min, faces| min.min(faces.min))
     }
 
-    /// The highest value.
+    /// The highest value. Of a mesh that was measured, it may lie between the vertices.
     pub fn max(&self) -> f64 {
-        self.sums().max
+        self.faces.iter().fold(self.sums().max, |max, faces| max.max(faces.max))
     }
 
     /// The mean.
@@ -289,7 +324,7 @@ impl Statistics {
     /// where there are outliers.
     #[doc(hidden)]
     pub fn bulk_histogram(&self, bins: usize) -> Vec<HistogramBin> {
-        let (min, max) = (self.min(), self.max());
+        let Sums { min, max, .. } = self.sums();
         let [low, high] = self.usual_range(0.1);
         let is_near = |gap: f64| gap <= 0.5 * (high - low);
         let low = if is_near(low - min) { min } else { low };
@@ -316,7 +351,7 @@ impl Statistics {
         let [low, high] = without(tail);
         let [first, last] = without(5.0);
         let fence = if first < last { FENCE * (last - first) } else { f64::INFINITY };
-        let (min, max) = (self.min(), self.max());
+        let Sums { min, max, .. } = self.sums();
         let margin = if min.is_normal() { 0.5 * min.abs() } else { 1.0 };
         let ranges = [[low.max(first - fence), high.min(last + fence)], [min, max]];
         let shows = |[low, high]: &[f64; 2]| high - low > MIN_RANGE * low.abs().max(high.abs());
@@ -360,6 +395,8 @@ impl Statistics {
 /// Format 1: the number 1; the two limits, NaN if there are none; the 11 fields of `Sums`; and then
 /// the number and the count of each fine bin that is not empty. Floats are given by their bits.
 const FORMAT: u64 = 1;
+/// Format 2: the number 2, the 4 fields of `FaceSums`, and then all of format 1.
+const FORMAT_WITH_FACES: u64 = 2;
 
 #[doc(hidden)]
 impl Statistics {
@@ -367,7 +404,10 @@ impl Statistics {
         let [lower, upper] = self.tolerance.map_or([f64::NAN; 2], |own| [own.lower, own.upper]);
         let sums: [u64; 11] = bytemuck::cast(self.sums());
         let bins = self.bins.used().flat_map(|(bin, count)| [bin as u64, count]);
-        [FORMAT, lower.to_bits(), upper.to_bits()].into_iter().chain(sums).chain(bins).collect()
+        let faces = self.faces.into_iter().flat_map(|faces| {
+            [FORMAT_WITH_FACES].into_iter().chain(bytemuck::cast::<_, [u64; 4]>(faces))
+        });
+        faces.chain([FORMAT, lower.to_bits(), upper.to_bits()]).chain(sums).chain(bins).collect()
     }
 
     pub fn from_words(words: &[u64]) -> Result<Self, Error> {
@@ -376,6 +416,14 @@ impl Statistics {
     }
 
     fn read(words: &[u64]) -> Option<Self> {
+        let Some(words) = words.strip_prefix(&[FORMAT_WITH_FACES]) else {
+            return Self::read_values(words);
+        };
+        let (&faces, rest) = words.split_first_chunk::<4>()?;
+        Some(Self { faces: Some(bytemuck::cast(faces)), ..Self::read_values(rest)? })
+    }
+
+    fn read_values(words: &[u64]) -> Option<Self> {
         let (limits, rest) = words.strip_prefix(&[FORMAT])?.split_first_chunk::<2>()?;
         let (&sums, bins) = rest.split_first_chunk::<11>()?;
         let [lower, upper] = limits.map(f64::from_bits);

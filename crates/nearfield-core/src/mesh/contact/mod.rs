@@ -5,6 +5,7 @@
 
 mod fans;
 mod leaves;
+mod passage;
 mod triangles;
 
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};

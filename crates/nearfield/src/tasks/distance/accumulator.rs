@@ -7,7 +7,7 @@ use crate::device::{Device, IndexOptions};
 use crate::files::Unit;
 use crate::index::{DistanceOptions, Reference, Sign};
 use crate::report::{ValueSample, Worst};
-use crate::statistics::{Check, Statistics};
+use crate::statistics::{Check, FaceSums, Statistics};
 
 /// What each point is measured to. It is empty unless it was asked for.
 #[derive(Default)]
@@ -32,7 +32,7 @@ impl Target<'_> {
         }
     }
 
-    fn options(&self) -> IndexOptions {
+    pub fn options(&self) -> IndexOptions {
         match self {
             Self::Closest(reference) => reference.options(),
             Self::Ground(Ground::Mesh(mesh, _)) => mesh.options(),
@@ -50,6 +50,8 @@ pub struct Accumulator {
     /// The finite points with no ground below or above them.
     outside: u64,
     wrong_side: u64,
+    faces: u64,
+    extreme_places: [Option<[f64; 3]>; 2],
     sample: Option<ValueSample>,
 }
 
@@ -66,6 +68,8 @@ impl Accumulator {
             boundary: 0,
             outside: 0,
             wrong_side: 0,
+            faces: 0,
+            extreme_places: [None; 2],
             sample,
         }
     }
@@ -103,15 +107,29 @@ impl Accumulator {
         Ok(())
     }
 
+    /// Adds so many faces between the points, with the places of the extremes.
+    pub fn add_faces(&mut self, count: usize, sums: FaceSums, places: [Option<[f64; 3]>; 2]) {
+        self.statistics.add_faces(sums);
+        (self.faces, self.extreme_places) = (count as u64, places);
+    }
+
     /// Takes points that are on the wrong side of a wall from those within the tolerance.
     pub fn count_as_out(&mut self, [below, above]: [u64; 2]) {
         self.statistics.count_as_out([below, above]);
         self.wrong_side = below + above;
     }
 
+    /// The points that have no value, and so are not within the tolerance.
+    pub fn unmeasured(&self) -> u64 {
+        let excluded = self.boundary + if self.options.exclude_boundary { self.outside } else { 0 };
+        self.rows - self.skipped - excluded - self.statistics.count()
+    }
+
     /// Whether there were points, and none of them was over the ground.
     pub fn misses_all(&self) -> bool {
-        self.outside > 0 && self.outside + self.skipped == self.rows
+        self.outside > 0
+            && self.outside + self.skipped == self.rows
+            && self.statistics.min().is_nan()
     }
 
     fn heights(
@@ -185,6 +203,10 @@ impl Accumulator {
             check: Check::new(&statistics, beyond + outside, options.require)
                 .map(|check| check.unless_most_are_unmeasured(skipped + boundary)),
             wrong_side: self.wrong_side,
+            faces: self.faces,
+            area_share: statistics.area_share(),
+            min_at: self.extreme_places[0],
+            max_at: self.extreme_places[1],
             statistics,
             skipped,
             beyond,

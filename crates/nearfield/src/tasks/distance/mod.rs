@@ -1,6 +1,7 @@
 //! Distances to a reference, judged against a tolerance.
 
 mod accumulator;
+mod faces;
 mod fields;
 mod job;
 mod page;
@@ -28,6 +29,7 @@ use crate::statistics::check::check_required;
 use crate::statistics::{Check, Statistics, Tolerance};
 use crate::tasks::declared::{Output, results};
 use accumulator::{Accumulator, Target};
+use faces::{Faces, Vertices};
 use vertical::Ground;
 
 options! {
@@ -63,6 +65,8 @@ options! {
         /// The unit of the tolerance, if it has its own. An input must then declare a unit too.
         tolerance_unit: Option<Unit> = None,
         /// The share of the points that must be within the tolerance, from 0 to 1.
+        ///
+        /// Of a mesh, that share of the area must be too.
         require: Option<f64> = None => {
             kind: Kind::Share, value_name: "SHARE", requires: "tolerance", label: "Required share",
         },
@@ -115,8 +119,17 @@ results! {
     /// The outcome of a [`DistanceJob`](crate::DistanceJob), and the summary of a
     /// [`distance`](crate::inspection::distance).
     pub struct DistanceReport {
-        /// The distances that were measured.
+        /// The distances that were measured. Of a mesh they are those of its vertices, but the lowest
+        /// and the highest are of its faces too.
         pub statistics: Statistics,
+        /// The faces that were measured; none of a cloud.
+        pub faces: u64,
+        /// Where a mesh has its lowest distance, in the coordinates that an output has.
+        pub min_at: Option<[f64; 3]> => Output::optional,
+        /// Likewise its highest.
+        pub max_at: Option<[f64; 3]> => Output::optional,
+        /// The share of a mesh's area that is within the tolerance: under 1 if any point is not.
+        pub area_share: Option<f64>,
         /// The points that are withheld or not finite.
         pub skipped: u64,
         /// The points beyond the cut-off.
@@ -178,6 +191,21 @@ pub fn distance<'a>(
     })
 }
 
+/// As [`distance`](distance) for a mesh. It has a row for each vertex, but its lowest and highest
+/// distance and its verdict cover the faces too.
+pub fn mesh_distance<'a>(
+    vertices: impl Into<Points<'a>>,
+    faces: &'a [[u32; 3]],
+    reference: impl Into<Reference<'a>>,
+    options: &DeviationOptions,
+    progress: impl FnMut(Progress) -> ControlFlow<()>,
+) -> Result<Deviation, Error> {
+    let reference = reference.into();
+    Pipeline::in_memory(reference.options()).run(progress, |pipeline| {
+        run(pipeline, Input::mesh(vertices, faces), Input::index(reference), options, None, &[])
+    })
+}
+
 /// The task. An `output` takes the points of a file with their distances and the `extras`.
 pub fn run(
     pipeline: &mut Pipeline,
@@ -206,6 +234,7 @@ pub fn run(
 
     let mut distance = memory::rows(source.known_len().unwrap_or(0), 1)?;
     let mut accumulator = Accumulator::new(*options);
+    let mut vertices = cloud.has_measured_faces()?.then(Vertices::default);
     let keeps_rows = pipeline.keeps_rows();
     let wants_details = output.is_some() && !extras.is_empty();
     let (index, frame, device) = pipeline.stream(&mut source, file, |stream| {
@@ -233,6 +262,7 @@ pub fn run(
         let parts = parts_for(&target, extras).map_err(|cause| reference.refuse(cause.into()))?;
         stream.each(|points| {
             let (distances, details) = accumulator.measure(&target, points, wants_details)?;
+            vertices.iter_mut().for_each(|vertices| vertices.add(points, &distances));
             if keeps_rows {
                 distance.extend_from_slice(&distances);
             }
@@ -244,6 +274,16 @@ pub fn run(
             Ok((columns, target.device()))
         })?;
         let device = main_device(target.device());
+        if let Some(Vertices { extremes, is_skipped }) = vertices
+            && let Some(mesh) =
+                stream.pipeline.measured_mesh(&cloud, &is_skipped, target.options())?
+        {
+            let mut faces = Faces { target: &target, options: *options, extremes, warning: None };
+            let sums = faces.run(&mesh)?;
+            let places = faces.extremes.places().map(|at| at.map(|at| cloud.stretch().undo(at)));
+            accumulator.add_faces(mesh.counts()[1], sums, places);
+            stream.pipeline.warn(faces.warning.map(|text| cloud.about(text)));
+        }
         drop(target);
         Ok((index, frame, device))
     })?;

@@ -24,6 +24,12 @@ pub fn of(done: &DistanceReport, options: &DeviationOptions, sample: ValueSample
     report.verdict = Verdict::of(done.check, "No tolerance was set.");
     report.definitions.push(format!("A point's distance is that from {meaning}."));
 
+    report.definitions.extend((done.faces > 0).then(|| {
+        "The points are the vertices of a mesh. The lowest and the highest distance and the verdict \
+         cover its faces too."
+            .into()
+    }));
+
     let is_signed = done.sign != Sign::None;
     let side = if options.flip { "negative" } else { "positive" };
     report.definitions.extend(match done.sign {
