@@ -29,11 +29,13 @@ class Alignment:
     inliers: int
     """Those within ``inlier_distance`` of the reference, and not beyond its free edges."""
     inlier_distance: float
+    """The limit of the noise that was found: seven times the inliers' median distance."""
     iterations: int
     """The steps of the last stage."""
     free: list[tuple[str, tuple[float, float, float]]]
     """The motions that the shape leaves open: ``"slide"`` or ``"turn"``, with a direction."""
     device: str
+    """The device that did most of the work."""
     unit: str | None = None
     """The unit of the lengths, if an input declares one."""
     tessellation: float | None = None

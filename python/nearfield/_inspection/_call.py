@@ -107,6 +107,8 @@ def as_shape(given: Any, name: str, device: Device) -> Input:
 
 
 def _as_index(index: MeshIndex | CloudIndex, name: str, device: Device) -> Input:
+    if isinstance(index, CloudIndex):
+        index._check_plain("an inspection")
     own = index._placement[0]
     if device not in ("auto", own):
         raise ValueError(f"{name} is an index for the device {own!r}, not {device!r}")

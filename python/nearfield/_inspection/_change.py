@@ -39,10 +39,13 @@ class Change:
     beyond: int
     """The core points whose cylinder holds no point of one epoch."""
     normal_radius: list[float]
-    """The radii that were used; so are the next two."""
+    """The radii that were used for the normals."""
     cylinder_radius: float
+    """The radius that was used for the cylinders."""
     max_distance: float
+    """How far the cylinders reached to either side."""
     device: str
+    """The device that did most of the work."""
     unit: str | None = None
     """The unit of the lengths, if an input declares one."""
     farther: int = 0

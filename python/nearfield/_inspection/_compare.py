@@ -28,13 +28,17 @@ class Comparison:
     recall: float
     """The share of ``b`` within the threshold of ``a``."""
     threshold: float
+    """The distance that precision and recall were judged by."""
     a_to_b: Statistics
+    """Of the distances from ``a`` to ``b``."""
     b_to_a: Statistics
+    """Of the distances from ``b`` to ``a``."""
     farthest: NDArray[np.float64]
     """(2, 3) The point of ``a`` that is farthest from ``b``, and the reverse."""
     skipped: tuple[int, int]
     """The points of each that are withheld or not finite."""
     device: str
+    """The device that did most of the work."""
     unit: str | None = None
     """The unit of the lengths, if an input declares one."""
     tessellation: float | None = None

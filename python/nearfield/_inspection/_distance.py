@@ -19,6 +19,7 @@ class Deviation:
     distance: NDArray[np.float64]
     """(n,) NaN where it was not measured."""
     statistics: Statistics
+    """Of the distances that were measured."""
     check: Check | None
     """The verdict, if there is a tolerance."""
     skipped: int
@@ -30,6 +31,7 @@ class Deviation:
     sign: str
     """The rule that gave the signs."""
     device: str
+    """The device that did most of the work."""
     sign_summary: str = ""
     """How the signs were decided, in one line for people."""
     unit: str | None = None

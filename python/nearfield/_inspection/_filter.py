@@ -44,6 +44,7 @@ class Filtered:
     outlier_threshold: float | None
     """The mean distance to its neighbours above which a point was an outlier, with ``sigma``."""
     device: str
+    """The device that did most of the work."""
     _cloud: Cloud = field(repr=False)
     unit: str | None = None
     """The unit of the lengths, if an input declares one."""

@@ -3,7 +3,7 @@
 import os
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -25,7 +25,9 @@ class Defect:
     place: tuple[float, float, float]
     """Where that is on the model."""
     area: float
+    """The area of the model that it takes."""
     part: str
+    """The name of the model's part that it is on."""
     part_index: int = 0
     """Its place in :attr:`Inspection.parts`, as several may share a name."""
 
@@ -35,6 +37,7 @@ class PartSummary:
     """A part of the model. One that names no parts is a single part, called as its file is."""
 
     name: str
+    """Its name in the model."""
     status: str
     """``"within"``; ``"out"`` if it has a defect; ``"missing"`` if a scanner saw through its place;
     or ``"unseen"``."""
@@ -46,12 +49,15 @@ class PartSummary:
     """Its greatest deviation, with the noise averaged out."""
     points: int = 0
     """The points that were measured against it."""
-    offset: tuple[float, float, float] | None = None
-    """From its place in the model to where it was found, if it is displaced as a whole."""
+    # `Any` stands for None, so that a reader who knows that a part is displaced need not check.
+    offset: tuple[float, float, float] | Any = None
+    """From its place in the model to where it was found; None unless it is displaced as a whole."""
     type: str | None = None
-    """That of an IFC element, as are ``guid`` and ``storey``."""
+    """The type of an IFC element."""
     guid: str | None = None
+    """The GUID of an IFC element."""
     storey: str | None = None
+    """The storey of an IFC element."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,6 +72,7 @@ class Inspection:
     defects: list[Defect]
     """Worst first."""
     parts: list[PartSummary]
+    """What was found of each part of the model."""
     transform: NDArray[np.float64]
     """(4, 4) From the scan to the model as they are stored, with any change of unit."""
     scale: float
@@ -77,6 +84,7 @@ class Inspection:
     statistics: Statistics
     """Of those deviations, noise included."""
     tolerance: tuple[float, float]
+    """The lower and the upper limit of a deviation."""
     noise: float
     """The standard deviation of the scanner's noise."""
     ignored: int
@@ -84,7 +92,9 @@ class Inspection:
     skipped: int
     """The points that are withheld or not finite."""
     device: str
+    """The device that did most of the work."""
     unit: str | None
+    """The unit of the lengths, if an input declares one."""
     subject: Literal["object", "building"] = "object"
     """What the scan was taken to be of."""
     tessellation: float | None = None

@@ -19,10 +19,15 @@ class Statistics:
     __module__ = "nearfield"
 
     count: int
+    """The finite values."""
     min: float
+    """The lowest value."""
     max: float
+    """The highest value."""
     mean: float
+    """The arithmetic mean."""
     rms: float
+    """The root of the mean square."""
     std: float
     """The population standard deviation."""
     positive_mean: float
@@ -66,14 +71,18 @@ class Check:
     tolerance: tuple[float, float]
     """The lower and the upper limit, which both belong to it."""
     within: int
+    """The values that keep the tolerance."""
     above: int
+    """The values above its upper limit."""
     below: int
+    """The values below its lower limit."""
     total: int
     """Those three, and the points whose value could not be measured, which are never within."""
     share: float
     """The share of the total that is within; for a wall's thickness, that of the area; for a
     mesh's distances, the lower of the two."""
     required: float | None
+    """The share that must be within, if one was given."""
     passed: bool | None
     """Whether the share reaches the required one, if there is one."""
     cause: str | None = None

@@ -34,6 +34,7 @@ class Thickness:
     beyond: int
     """The samples that have no thickness, as on a sheet beside a solid."""
     device: str
+    """The device that did most of the work."""
     unit: str | None = None
     """The unit of the lengths, if an input declares one."""
     tessellation: float | None = None

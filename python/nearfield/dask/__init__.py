@@ -9,7 +9,7 @@ The work runs on the caller's ``Client`` if there is one, and else on this machi
 array([ 2., -5.])
 """
 
-from .. import _extras
+from .. import _extras, _fields
 
 with _extras.extra("dask"):
     from ._cluster import gather
@@ -27,3 +27,4 @@ __all__ = [
     "measure_folder",
     "nearest",
 ]
+_fields.document_fields(globals())

@@ -229,6 +229,8 @@ def _division_of(source: Any) -> Division:
 
 
 def _arrays_of(source: Any) -> dict[str, Any]:
+    if isinstance(source, CloudIndex):
+        source._check_plain("Dask")
     if isinstance(source, MeshIndex | CloudIndex):
         return dict(source.__getstate__()["arrays"])
     if dask.is_dask_collection(source):

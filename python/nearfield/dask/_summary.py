@@ -27,6 +27,7 @@ class FolderDeviation:
     """The summary of all the tiles that have an output, whichever run measured them."""
 
     statistics: Statistics
+    """Of the distances that were measured."""
     check: Check | None
     """The verdict, if there is a tolerance. It has not ``passed`` if a tile has failed."""
     skipped: int
