@@ -2,6 +2,7 @@
 
 mod bad_input;
 mod buildings;
+mod clearance;
 mod cloud_reference;
 mod convert;
 mod distance;
