@@ -62,7 +62,7 @@ def on_cpu(args: argparse.Namespace) -> None:
         ours = partial(sample, points, count)
         methods = fpsample_methods(points, count) if args.peers else {}
         method = min(methods, key=lambda own: best(methods[own], 0.05)[0], default=None)
-        runs = [ours] if method is None else [ours, methods[method]]
+        runs: list[Callable[[], Array]] = [ours] if method is None else [ours, methods[method]]
         own, *peer = (1e3 * min(times) for times in in_turns(runs, (3, 30), args.budget))
         cells = f"{peer[0]:.2f} ({method}) | {peer[0] / own:.1f}x" if peer else " | "
         print(f"| {name} | {len(points):,} | {count:,} | {own:.2f} | {cells} |", flush=True)

@@ -35,6 +35,18 @@ def _room_for(edges: int, like: Tensor) -> Iterator[None]:
         raise MemoryError(f"{size}; give each point fewer neighbours") from error
 
 
+def _repeated(values: Tensor, times: Tensor | int, total: int) -> Tensor:
+    """On the CPU this and the next use NumPy, which is several times as fast."""
+    times = times.view(-1) if isinstance(times, Tensor) else times
+    if values.is_cuda:
+        return values.flatten().repeat_interleave(times, output_size=total)
+    return torch.from_numpy(np.repeat(values.numpy(), np.asarray(times)))
+
+
+def _selected(values: Tensor, mask: Tensor) -> Tensor:
+    return values[mask] if values.is_cuda else torch.from_numpy(values.numpy()[mask.numpy()])
+
+
 def _even_edges(group: Group, radius: float, k: int, loop: bool) -> tuple[Tensor, Tensor, Tensor]:
     """The neighbours, the points that they are the neighbours of, and the distances."""
     points, rows = group.points.double(), group.rows
@@ -42,12 +54,12 @@ def _even_edges(group: Group, radius: float, k: int, loop: bool) -> tuple[Tensor
         distance, index = _kernels.neighbors(
             points, None, 0, group.lengths, None, None, radius, k, not loop, 0, False
         )
-        is_full = int(index[..., -1].min()) >= 0
-        kept = None if is_full else (index >= 0).view(-1).nonzero().view(-1)
-        index = index.add_(rows[:, :1, None]).view(-1)
-        if kept is None:
-            return index, rows[..., None].expand(-1, -1, k).flatten(), distance.view(-1)
-        return index.take(kept), rows.take(kept // k), distance.take(kept)
+        is_found = None if int(index[..., -1].min()) >= 0 else index >= 0
+        index += rows[:, :1, None]
+        if is_found is None:
+            return index.view(-1), _repeated(rows, k, index.numel()), distance.view(-1)
+        index, distance = _selected(index, is_found), _selected(distance, is_found)
+        return index, _repeated(rows, is_found.sum(2, dtype=torch.int32), len(index)), distance
 
 
 def _counted_edges(
@@ -59,9 +71,9 @@ def _counted_edges(
     total, longest = torch.stack([offsets[-1], counts.max()]).tolist()
     with _room_for(total, counts):
         distance, index = _kernels.edge_rows(*search, offsets, (total, longest))
-        index += group.rows[:, 0].repeat_interleave(counts.sum(1), output_size=total)
-        centres = group.rows.view(-1).repeat_interleave(counts.view(-1), output_size=total)
-        return index, centres, distance
+        if len(counts) > 1 or group.members[0] > 0:
+            index += _repeated(group.rows[:, 0], counts.sum(1), total)
+        return index, _repeated(group.rows, counts, total), distance
 
 
 def _keep_loops(neighbors: Tensor, centres: Tensor, distance: Tensor) -> None:
@@ -113,7 +125,8 @@ def graph_edges(
             columns = [column[order] for column in columns]
         if loop and limit is not None and len(columns[0]) > 0:
             _keep_loops(*columns)
-        edge_index = torch.stack([columns[side] for side in _SIDES[flow]])
+        edge_index = _kernels.new_large(points, (2, len(columns[0])), torch.int64)
+        torch.stack([columns[side] for side in _SIDES[flow]], out=edge_index)
         return edge_index, columns[2].square() / 2 if cosine else columns[2]
 
 

@@ -12,6 +12,7 @@ import warnings
 from collections.abc import Callable
 from typing import Any, TypeVar
 
+import numpy as np
 import torch
 from torch import Tensor
 from torch.types import Number
@@ -27,6 +28,7 @@ from ._batches import batch_size
 _Result = TypeVar("_Result")
 
 _MAX_SINGLE_TERMS = 1 << 15
+_MIN_LARGE = 1 << 19
 
 
 def _array(tensor: Tensor) -> tuple[int, int, int, int, bool]:
@@ -290,6 +292,13 @@ def farthest(
     return samples
 
 
+def new_large(like: Tensor, shape: tuple[int, ...], kind: torch.dtype) -> Tensor:
+    """As ``new_empty``. NumPy asks for huge pages, and small ones take as long as a search does."""
+    if like.is_cuda or math.prod(shape) < _MIN_LARGE:
+        return like.new_empty(shape, dtype=kind)
+    return torch.from_numpy(np.empty(shape, f"i{kind.itemsize}")).view(kind)
+
+
 def edge_counts(points: Tensor, lengths: Tensor | None, search: tuple[float, bool]) -> Tensor:
     """The count pass of a self-search, by its radius and whether a point leaves itself out."""
     counts = points.new_empty(points.shape[:2], dtype=torch.int64)
@@ -306,7 +315,7 @@ def edge_rows(
     sizes: tuple[int, int],
 ) -> tuple[Tensor, Tensor]:
     """Its fill pass. ``sizes`` are the entries of all the rows, and of the longest."""
-    distance, index = offsets.new_empty(sizes[0], dtype=torch.float64), offsets.new_empty(sizes[0])
+    distance, index = (new_large(points, sizes[:1], kind) for kind in (torch.float64, torch.int64))
     if sizes[0] > 0:
         clouds, arrays = _clouds(points, lengths), [*map(_address, (offsets, distance, index))]
         _call(_nearfield.batch_fill_edges, points, None, clouds, search, arrays, sizes)

@@ -62,7 +62,7 @@ def _check_may_wait(points: Tensor) -> None:
     """A wait would spoil a capture, so it is refused first."""
     if points.is_cuda and torch.cuda.is_current_stream_capturing():
         raise RuntimeError(
-            "the size of this result depends on the data, so it cannot be captured in a CUDA graph; "
+            "the size of this result depends on the data, so a CUDA graph cannot capture it; "
             "give a padded batch to farthest_points or neighbor_distances"
         )
 

@@ -1,5 +1,7 @@
 //! The gaps of a cloud's points, and the largest below each child of each node of its BVH.
 
+use std::iter::once;
+
 use fearless_simd::prelude::*;
 
 use super::space::Sample;
@@ -10,6 +12,9 @@ use crate::runtime::prelude::*;
 
 /// The leaves that are visited between two polls.
 const POLL_LEAVES: usize = 1 << 14;
+/// So many nodes are read in less time than a sample would wait for one more level.
+const MAX_TOP_NODES: usize = 4;
+const PREFETCH_DISTANCE: usize = 6;
 
 /// A point's index and then its slot in the BVH, so that the lowest wins a tie.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -40,26 +45,35 @@ impl Lanes {
     fn new(used: usize) -> Self {
         Self(std::array::from_fn(|lane| if lane < used { f64::INFINITY } else { 0.0 }))
     }
+}
 
-    /// The largest gap, and the lowest owner that has it.
-    #[inline(always)]
-    fn largest<S: Simd>(&self, simd: S, owner: impl Fn(usize) -> Owner) -> (f64, Owner) {
-        let mut largest = S::f64s::splat(simd, 0.0);
-        for part in self.0.chunks_exact(S::f64s::LEN) {
+/// The largest gap of up to [`MAX_TOP_NODES`] blocks, and the lowest owner that has it.
+#[inline(always)]
+fn largest<'a, S: Simd>(
+    simd: S,
+    blocks: impl Iterator<Item = &'a Lanes> + Clone,
+    owner: impl Fn(usize) -> Owner,
+) -> (f64, Owner) {
+    let mut largest = S::f64s::splat(simd, 0.0);
+    for block in blocks.clone() {
+        for part in block.0.chunks_exact(S::f64s::LEN) {
             largest = largest.max(S::f64s::from_slice(simd, part));
         }
-        let gap_sq = largest.reduce_max();
-        let mut ties = 0;
-        for (number, part) in self.0.chunks_exact(S::f64s::LEN).enumerate() {
-            let equal = S::f64s::from_slice(simd, part).simd_eq(gap_sq);
-            ties |= (equal.to_bitmask() as u32) << (number * S::f64s::LEN);
-        }
-        let mut lowest = owner(ties.trailing_zeros() as usize % WIDTH);
-        for lane in set_bits(ties & ties.wrapping_sub(1)) {
-            lowest = lowest.min(owner(lane % WIDTH));
-        }
-        (gap_sq, lowest)
     }
+    let gap_sq = largest.reduce_max();
+    let (mut ties, mut first) = (0u64, 0);
+    for block in blocks {
+        for part in block.0.chunks_exact(S::f64s::LEN) {
+            ties |= S::f64s::from_slice(simd, part).simd_eq(gap_sq).to_bitmask() << first;
+            first += S::f64s::LEN;
+        }
+    }
+    let mut lowest = owner(ties.trailing_zeros() as usize);
+    while ties & ties.wrapping_sub(1) != 0 {
+        ties &= ties - 1;
+        lowest = lowest.min(owner(ties.trailing_zeros() as usize));
+    }
+    (gap_sq, lowest)
 }
 
 /// The largest gap below each child of a node, and the point that has it.
@@ -72,9 +86,10 @@ struct Branch {
 pub struct Gaps<'a> {
     bvh: &'a Bvh,
     leaves: Vec<Lanes>,
-    /// As the levels of the BVH, and then one more whose only child is the root.
+    /// As the levels of the BVH, up to the first that has few nodes.
     levels: Vec<Vec<Branch>>,
-    /// The children on each of those levels that the latest sample came near.
+    /// The children on each of those levels that the latest sample came near, and then all the
+    /// nodes at the top.
     reached: Vec<Vec<u32>>,
     unpolled_leaves: usize,
 }
@@ -88,9 +103,11 @@ impl<'a> Gaps<'a> {
             blocks
         }
         let branch = |gap_sq| Branch { gap_sq, owner: [Owner(0); WIDTH] };
-        let children = || [bvh.leaves.len()].into_iter().chain(bvh.levels.iter().map(Vec::len));
-        let mut reached: Vec<_> = children().map(large_vec).collect();
-        reached[bvh.levels.len()].push(0);
+        let height = 1 + bvh.levels.iter().filter(|nodes| nodes.len() > MAX_TOP_NODES).count();
+        let children =
+            || once(bvh.leaves.len()).chain(bvh.levels.iter().map(Vec::len)).take(height);
+        let top = (0..bvh.levels[height - 1].len() as u32).collect();
+        let reached = children().map(large_vec).chain([top]).collect();
         Self {
             bvh,
             leaves: blocks(bvh.finite, |lanes| lanes),
@@ -100,31 +117,33 @@ impl<'a> Gaps<'a> {
         }
     }
 
-    /// The point with the largest gap, unless that is zero.
-    pub fn largest(&self) -> Option<Owner> {
-        let top = &self.levels[self.bvh.levels.len()][0];
-        (top.gap_sq.0[0] > 0.0).then_some(top.owner[0])
-    }
-
-    /// Takes in a new sample. Level by level, the loads of many blocks overlap.
+    /// Takes in a new sample, and gives the point with the largest gap, unless that is zero. Level
+    /// by level, the loads of many blocks overlap.
     #[inline(always)]
-    pub fn shrink<S: Simd>(&mut self, simd: S, sample: &impl Sample) {
+    pub fn shrink<S: Simd>(&mut self, simd: S, sample: &impl Sample) -> Option<Owner> {
         self.descend(simd, sample);
-        for &number in &self.reached[0] {
+        for (place, &number) in self.reached[0].iter().enumerate() {
+            if let Some(&ahead) = self.reached[0].get(place + PREFETCH_DISTANCE) {
+                prefetch_all(&self.bvh.leaves[ahead as usize]);
+                prefetch_all(&self.leaves[ahead as usize]);
+            }
             let number = number as usize;
             let (leaf, gaps) = (&self.bvh.leaves[number], &mut self.leaves[number]);
             sample.measure(simd, leaf, &mut gaps.0);
-            let largest =
-                gaps.largest(simd, |lane| Owner::new(leaf.index[lane], number * WIDTH + lane));
-            set_child(&mut self.levels[0], number, largest);
+            let owner = |lane| Owner::new(leaf.index[lane % WIDTH], number * WIDTH + lane);
+            set_child(&mut self.levels[0], number, largest(simd, once(&*gaps), owner));
         }
         self.ascend(simd);
+        let top = &self.levels[self.levels.len() - 1];
+        let owner = |lane: usize| top[lane / WIDTH].owner[lane % WIDTH];
+        let (gap_sq, owner) = largest(simd, top.iter().map(|branch| &branch.gap_sq), owner);
+        (gap_sq > 0.0).then_some(owner)
     }
 
     /// Lists the blocks whose boxes are nearer to a sample than their largest gaps.
     #[inline(always)]
     fn descend<S: Simd>(&mut self, simd: S, sample: &impl Sample) {
-        for (level, nodes) in self.bvh.levels.iter().enumerate().rev() {
+        for (level, nodes) in self.bvh.levels[..self.levels.len()].iter().enumerate().rev() {
             let (below, above) = self.reached.split_at_mut(level + 1);
             let children = &mut below[level];
             children.clear();
@@ -146,10 +165,11 @@ impl<'a> Gaps<'a> {
     /// Brings the nodes above the leaves that were reached up to date.
     #[inline(always)]
     fn ascend<S: Simd>(&mut self, simd: S) {
-        for (level, reached) in self.reached.iter().enumerate().skip(1) {
-            for &number in reached {
+        for level in 1..self.levels.len() {
+            for &number in &self.reached[level] {
                 let branch = &self.levels[level - 1][number as usize];
-                let largest = branch.gap_sq.largest(simd, |lane| branch.owner[lane]);
+                let largest =
+                    largest(simd, once(&branch.gap_sq), |lane| branch.owner[lane % WIDTH]);
                 set_child(&mut self.levels[level], number as usize, largest);
             }
         }

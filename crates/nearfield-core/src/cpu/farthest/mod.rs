@@ -22,7 +22,7 @@ impl FarthestBackend for CpuCloud {
         let Some(chart) = &Chart::of(cell).filter(|_| samples.len() > 1) else {
             sample(&self.bvh, start, samples, |gaps, last| {
                 let point = &self.bvh.at(last.slot()).0;
-                dispatch!(self.simd.level, simd => gaps.shrink(simd, point));
+                dispatch!(self.simd.level, simd => gaps.shrink(simd, point))
             });
             return Ok(());
         };
@@ -34,22 +34,28 @@ impl FarthestBackend for CpuCloud {
         sample(bvh, start, samples, |gaps, last| {
             let (point, place) = (points[last.index() as usize], bvh.at(last.slot()).0.to_array());
             let last = &PeriodicSample { cell, chart, points, point, place };
-            dispatch!(self.simd.level, simd => gaps.shrink(simd, last));
+            dispatch!(self.simd.level, simd => gaps.shrink(simd, last))
         });
         Ok(())
     }
 }
 
-/// Fills `samples` on this thread. `shrink` measures the points against the latest sample.
-fn sample(bvh: &Bvh, start: usize, samples: &mut [i64], mut shrink: impl FnMut(&mut Gaps, Owner)) {
+/// Fills `samples` on this thread. `shrink` takes in the latest sample, and gives the next.
+fn sample(
+    bvh: &Bvh,
+    start: usize,
+    samples: &mut [i64],
+    mut shrink: impl FnMut(&mut Gaps, Owner) -> Option<Owner>,
+) {
     let (samples, missing) = samples.split_at_mut(samples.len().min(bvh.finite));
     missing.fill(NO_POINT);
     let Some(mut last) = first_finite(bvh, start).filter(|_| !samples.is_empty()) else { return };
     samples[0] = last.index().into();
     let mut gaps = Gaps::new(bvh);
     for taken in 1..samples.len() {
-        shrink(&mut gaps, last);
-        let Some(next) = gaps.largest() else { return fill_with_duplicates(bvh, samples, taken) };
+        let Some(next) = shrink(&mut gaps, last) else {
+            return fill_with_duplicates(bvh, samples, taken);
+        };
         (last, samples[taken]) = (next, next.index().into());
     }
 }

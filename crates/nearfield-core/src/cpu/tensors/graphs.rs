@@ -1,5 +1,7 @@
 //! The samples and the radius graph of each cloud of a batch.
 
+use std::sync::OnceLock;
+
 use super::CpuBatches;
 use super::views::place;
 use crate::backend::batch::{Clouds, Edges, GraphBatch, SampleBatch};
@@ -9,6 +11,9 @@ use crate::cloud::cell::Cell;
 use crate::cloud::{NO_POINT, Queries, Rows, Table};
 use crate::cpu::CpuCloud;
 use crate::runtime::prelude::*;
+
+/// Smaller items take one thread each, and do not wait for a pool while PyTorch's threads spin.
+const MAX_SERIAL_ROWS: u32 = 2048;
 
 /// An item's `len` values of a contiguous array, from the value `first` on.
 unsafe fn part<'a, T>(start: u64, first: usize, len: usize) -> &'a mut [T] {
@@ -32,7 +37,15 @@ impl CpuBatches {
             // SAFETY: the caller answers for the arrays.
             work(item, &CpuCloud::new(unsafe { clouds.item(item) }, self.threads, self.simd)?)
         };
-        self.threads.run(|| (0..clouds.items as usize).into_par_iter().try_for_each(answer))?
+        if clouds.rows > MAX_SERIAL_ROWS {
+            let items = (0..clouds.items as usize).into_par_iter();
+            return self.threads.run(|| items.try_for_each(answer))?;
+        }
+        let failure = OnceLock::new();
+        self.each_item(clouds.items, clouds.rows.into(), false, |item| {
+            serially(|| answer(item)).unwrap_or_else(|error| _ = failure.set(error));
+        })?;
+        failure.into_inner().map_or(Ok(()), Err)
     }
 
     pub(super) unsafe fn sample_items(&self, batch: &SampleBatch) -> DeviceResult<()> {
