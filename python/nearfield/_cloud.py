@@ -17,7 +17,7 @@ from ._farthest import farthest_of
 from ._frameworks import adapter_for
 from ._numbers import optional_positive, optional_real, positive, real
 from ._periodic import Cell, Pairs, as_cell
-from ._pickles import SPACE_FORMAT, Index
+from ._pickles import Index
 from ._reading import read
 from ._results import Nearest, Within
 from ._shapes import PointsLike
@@ -95,6 +95,7 @@ class CloudIndex(Index):
     # Pickles name the class by this, so that its file can move.
     __module__ = "nearfield"
     _index: _nearfield.CloudIndex
+    _latest_format = 2
     _axes = 3
     _cell: Cell | None = None
     _is_plain = True
@@ -284,7 +285,7 @@ class CloudIndex(Index):
         if self._is_plain:
             return super().__getstate__()
         space = self._axes, self._cell and tuple(self._cell)
-        return super().__getstate__() | {"format": SPACE_FORMAT, "space": space}
+        return super().__getstate__() | {"format": self._latest_format, "space": space}
 
     def _check_plain(self, what: str) -> None:
         """For what knows nothing of images or of fewer coordinates."""

@@ -26,7 +26,6 @@ from ._frameworks import ADAPTERS, Adapter
 from ._geometry import Cloud, Mesh
 
 FORMAT = 1
-SPACE_FORMAT = 2
 
 _Self = TypeVar("_Self")
 _BY_HANDLE: "WeakValueDictionary[int, Index]" = WeakValueDictionary()
@@ -43,6 +42,7 @@ def narrowed(array: NDArray[Any]) -> NDArray[Any]:
 class Index:
     """What the two indexes have in common. As both are immutable, a copy is the index itself."""
 
+    _latest_format = FORMAT
     _index: Any
     _placement: tuple[Device, int | None]
     _adapter: Adapter | None = None
@@ -92,10 +92,10 @@ class Index:
         }
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        if state["format"] not in (FORMAT, SPACE_FORMAT):
+        if state["format"] not in range(FORMAT, self._latest_format + 1):
             raise pickle.UnpicklingError(
                 f"the index was pickled in format {state['format']}, and this release of nearfield "
-                f"reads those up to {SPACE_FORMAT}; upgrade it with "
+                f"reads those up to {self._latest_format}; upgrade it with "
                 "`pip install --upgrade nearfield`"
             )
         keys = "device", "threads", "division", "space"

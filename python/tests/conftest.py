@@ -133,7 +133,7 @@ def read_only(array):
 
 
 def misaligned(array):
-    records = np.zeros(len(array), [("flag", "u1"), ("xyz", array.dtype, 3)])
+    records = np.zeros(len(array), [("flag", "u1"), ("xyz", array.dtype, array.shape[1])])
     records["xyz"] = array
     return records["xyz"]
 

@@ -180,7 +180,8 @@ def test_a_bad_k_is_named(k, error):
 @pytest.mark.parametrize(
     ("name", "value", "error"),
     [("radius", radius, ValueError) for radius in (-1, np.nan, 10**400)]
-    + [("radius", radius, TypeError) for radius in ("1", 1j, [1, 2], np.ones(1))]
+    + [("radius", radius, TypeError) for radius in ("1", 1j, ["1"])]
+    + [("radius", radii, ValueError) for radii in ([1, 2], np.ones(1), [[1], 2], np.ones((150, 1)))]
     + [("queries", queries, ValueError) for queries in (np.zeros((3, 2)), [ORIGIN, [1]], 8)]
     + [("queries", "points.ply", TypeError), ("exclude_self", True, ValueError)],
 )
@@ -193,13 +194,12 @@ def test_bad_arguments_are_named(query, name, value, error):
 def test_a_radius_is_required(query):
     with pytest.raises(TypeError, match=r"^radius must"):
         getattr(nf.CloudIndex(POINTS), query)(QUERIES)
-    for radius in (np.complex64(1), np.ones(900)):
-        with pytest.raises(TypeError, match=r"^radius must be one real number, not .{,40}$"):
-            getattr(nf.CloudIndex(POINTS), query)(QUERIES, radius)
+    with pytest.raises(TypeError, match=r"^radius must be one real number, not .{,40}$"):
+        getattr(nf.CloudIndex(POINTS), query)(QUERIES, np.complex64(1))
 
 
 def test_bad_points_and_options_are_named():
-    for name, value in [("points", np.zeros((4, 2))), ("device", "abacus"), ("threads", 0)]:
+    for name, value in [("points", np.zeros((4, 4))), ("device", "abacus"), ("threads", 0)]:
         with pytest.raises(ValueError, match=f"^{name} must"):
             nf.CloudIndex(**{"points": POINTS, name: value})
 

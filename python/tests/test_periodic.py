@@ -193,7 +193,7 @@ def test_bad_queries_are_refused_by_name():
 
 
 def test_pairs_that_cannot_fit_are_refused_with_their_size():
-    with pytest.raises(MemoryError, match=r"about 1\d{11} pairs need [\d.]+ TB"):
+    with pytest.raises(MemoryError, match=r"about 1\d{11} pairs need \d+ GB"):
         nf.CloudIndex(scattered(500_000), "cpu").pairs(100)
     with pytest.raises(MemoryError, match=r"at least \d+ pairs need"):
         nf.CloudIndex(scattered(1000), "cpu", cell=1).pairs(1000)

@@ -172,8 +172,8 @@ impl Cell {
         let extra = Vec3::from(self.dual_lengths) * reach;
         let (min, max) = (min - extra, max + extra);
         StepBox {
-            low: [min.x.ceil() as i32, min.y.ceil() as i32, min.z.ceil() as i32],
-            high: [max.x.floor() as i32, max.y.floor() as i32, max.z.floor() as i32],
+            low: [whole(min.x.ceil()), whole(min.y.ceil()), whole(min.z.ceil())],
+            high: [whole(max.x.floor()), whole(max.y.floor()), whole(max.z.floor())],
         }
     }
 
@@ -214,6 +214,12 @@ impl Cell {
         );
         least
     }
+}
+
+/// The nearest whole number, ties to even, in one addition. The cell's limit keeps it in range.
+#[inline(always)]
+pub(super) fn whole(value: f64) -> i32 {
+    (value + 1.5 * (1u64 << 52) as f64).to_bits() as i32
 }
 
 const AXIS_STEPS: [Shift; 3] = [[1, 0, 0], [0, 1, 0], [0, 0, 1]];

@@ -36,6 +36,7 @@ impl Pairs {
     #[doc(hidden)]
     pub fn zeroed(len: usize) -> Result<Self, Shortage> {
         admit_pairs(len as u128 * PAIR_BYTES as u128, "the", len as u128)?;
+        keep_for_reuse(2 * len * PAIR_BYTES);
         shortage::catch(|| Self {
             first: large_zeroed(len),
             second: large_zeroed(len),
@@ -43,6 +44,21 @@ impl Pairs {
             shift: large_zeroed(len),
         })
     }
+}
+
+/// A simulation asks for its pairs at each step. glibc hands freed memory back to the system if it
+/// is over twice the largest block that it has seen freed, and faulting the four arrays in again
+/// takes longer than finding the pairs. So it is shown one block as large as all, never touched.
+fn keep_for_reuse(bytes: usize) {
+    /// glibc learns nothing from a larger block.
+    const MAX_KEPT_BYTES: usize = 31 << 20;
+    let mut block = Vec::<u8>::new();
+    _ = block.try_reserve_exact(if bytes < 8 * MAX_KEPT_BYTES {
+        bytes.min(MAX_KEPT_BYTES)
+    } else {
+        0
+    });
+    drop(std::hint::black_box(block));
 }
 
 /// Fails unless there is room for the `bytes` of some pairs. `article` says how well their `count`
@@ -67,11 +83,10 @@ pub fn refuse_by_samples<E: From<Shortage>>(
     mut count_every: impl FnMut(usize) -> Result<u64, E>,
     mut fits: impl FnMut(u128) -> Result<bool, E>,
 ) -> Result<(), E> {
-    /// Smaller clouds are counted in no time.
-    const MIN_SAMPLED_ROWS: usize = 1 << 14;
     // A stride, and by how much so thin a sample could overrate the whole.
-    let samples = [(len / 64, 256), (251, 2)];
-    for (stride, doubt) in samples.into_iter().filter(|_| len >= MIN_SAMPLED_ROWS) {
+    for (stride, doubt) in
+        [(len / 64, 256), ((len / 16).min(251), 2)].into_iter().filter(|own| own.0 > 1)
+    {
         let sampled = u128::from(count_every(stride)?);
         let count = (sampled * len as u128 / len.div_ceil(stride) as u128) >> u32::from(!is_full);
         if !fits(count * PAIR_BYTES as u128 / doubt)? {

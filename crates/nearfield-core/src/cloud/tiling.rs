@@ -6,7 +6,7 @@
 
 use bytemuck::{Pod, Zeroable};
 
-use super::cell::{Cell, Shift, StepBox};
+use super::cell::{Cell, Shift, StepBox, whole};
 use crate::backend::DeviceResult;
 use crate::geometry::{Bounds, Points, Vec3};
 use crate::runtime::prelude::*;
@@ -27,13 +27,22 @@ impl Extent {
     #[inline(always)]
     pub fn of(cell: &Cell, points: &[Vec3]) -> Self {
         let mut extent = Self { fractions: Bounds::EMPTY, magnitude: 0.0 };
+        let mut around = Bounds::EMPTY;
         for &point in points.iter().filter(|point| point.is_finite()) {
             let at = cell.fractions(point);
             extent.fractions = extent.fractions.union(Bounds { min: at, max: at });
-            extent.magnitude = extent.magnitude.max(point.max_abs());
+            around = around.union(Bounds { min: point, max: point });
+        }
+        if around != Bounds::EMPTY {
+            extent.magnitude = around.min.max_abs().max(around.max.max_abs());
         }
         extent
     }
+}
+
+#[inline(always)]
+fn steps_home(fraction: f64, home: f64) -> i32 {
+    std::hint::select_unpredictable(fraction.abs() > home, whole(fraction), 0)
 }
 
 /// A cell, and the tile of a cloud in it.
@@ -84,8 +93,7 @@ impl Tiling {
     #[inline(always)]
     pub fn steps_to(&self, point: Vec3) -> Shift {
         let Vec3 { x, y, z } = self.cell.fractions(point) - self.centre;
-        let steps = |at: f64| if at.abs() > self.home { at.round() as i32 } else { 0 };
-        [steps(x), steps(y), steps(z)]
+        [steps_home(x, self.home), steps_home(y, self.home), steps_home(z, self.home)]
     }
 
     /// The same as a shift.

@@ -86,7 +86,7 @@ struct Tiling {
 
     __device__ Shift steps_to(Vec3 point) const {
         Vec3 at = cell.fractions(point) - centre;
-        auto steps = [&](double along) { return fabs(along) > home ? int(round(along)) : 0; };
+        auto steps = [&](double along) { return fabs(along) > home ? __double2int_rn(along) : 0; };
         return {steps(at.x), steps(at.y), steps(at.z)};
     }
 

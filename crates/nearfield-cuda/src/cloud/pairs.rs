@@ -12,6 +12,9 @@ use super::search::Search;
 use crate::driver::{Current, DeviceBuffer, Output, Result, queued, run};
 use crate::kernels::images::{ImageSearch, TableView};
 
+/// All the pairs of fewer points are soon counted, whether they fit or not.
+const MIN_SAMPLED_ROWS: usize = 1 << 19;
+
 /// What the count pass hands to the fill pass.
 pub struct Counted<'a> {
     cloud: &'a CudaCloud,
@@ -48,7 +51,9 @@ impl<'a> Counted<'a> {
                 }?;
                 Ok(Totals::of(current, &counts)?.entries as u64)
             };
-            refuse_by_samples(packets, is_full, count_every, fits)?;
+            if rows >= MIN_SAMPLED_ROWS {
+                refuse_by_samples(packets, is_full, count_every, fits)?;
+            }
             // SAFETY: as above.
             unsafe {
                 match is_full {

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use nearfield_core::backend::brute::{BruteCloud, BruteForce};
 use nearfield_core::backend::histogram::{HISTOGRAM_TILE, TileSums};
+use nearfield_core::cloud::tiling::Extent;
 use nearfield_core::cpu::{Cpu, CpuField, SimdLevel};
 use nearfield_core::field::Descriptor;
 use nearfield_core::field::marching_cubes::{Contour, CountPass, Edge, Signs};
@@ -74,7 +75,11 @@ impl Backend for Host {
         site: Site,
     ) -> Outcome<Box<dyn Cloud>> {
         Ok(match self.0 {
-            Device::Brute => Box::new(BruteCloud { cell, ..BruteCloud::new(points, site.threads) }),
+            Device::Brute => {
+                let cloud = BruteCloud { cell, ..BruteCloud::new(points, site.threads) };
+                cell.check_magnitude(Extent::of(&cell, &cloud.points).magnitude)?;
+                Box::new(cloud)
+            }
             _ => Box::new(HostCloud::in_cell(points, cell, site.threads)?),
         })
     }

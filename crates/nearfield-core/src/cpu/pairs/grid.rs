@@ -5,14 +5,16 @@
 //! a compact cloud that is a dense grid. For a surface, or a cloud with far outliers, it is a hash
 //! that keeps runs together, and the table stays as small as the cloud.
 
+use std::ops::Range;
+
 use bytemuck::Zeroable;
 use fearless_simd::prelude::*;
 
-use super::images::{Images, TASK_POINTS};
+use super::images::{Images, NOT_HOME, TASK_POINTS};
 use super::{Shared, Workers};
 use crate::cloud::cell::UNDERFLOW_LENGTH;
 use crate::geometry::{Bounds, Vec3};
-use crate::runtime::cancel::polled;
+use crate::runtime::cancel::poll;
 use crate::runtime::prelude::*;
 
 /// The lanes of the widest vector, which may be read or written past the end of a list.
@@ -31,6 +33,19 @@ const MAX_UNITS: f64 = (1u64 << 49) as f64;
 /// The points from which the bulk of a cloud is judged.
 const BULK_SAMPLES: usize = 64;
 
+/// More than the parts of nine runs.
+const QUEUE: usize = 16;
+pub const LANE_NUMBERS: [u32; PADDING] = [0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15];
+
+/// A point's own image in the tile.
+#[derive(Clone, Copy, Zeroable)]
+pub struct Home {
+    slot: u32,
+    bin: u32,
+    /// The point's index.
+    pub row: u32,
+}
+
 #[derive(Clone, Copy, Zeroable)]
 struct Binned {
     units: [i32; 3],
@@ -42,8 +57,8 @@ pub struct Grid {
     /// By slot: the coordinates in units, modulo 2^32, and the rank. They have [`PADDING`].
     units: [Vec<i32>; 3],
     ranks: Vec<u32>,
-    /// By slot: the bin, and the row of a point that is at home.
-    places: Vec<[u32; 2]>,
+    /// Of each finite point, by slot.
+    pub homes: Vec<Home>,
     /// The first slot of each bin, and then the end.
     starts: Vec<u32>,
     /// From a bin to the first of each run, modulo the table's length.
@@ -67,22 +82,15 @@ struct Frame {
 }
 
 impl Frame {
-    fn new(images: &Images<'_>, reach: f64, workers: Workers) -> Self {
+    fn new(images: &Images<'_>, reach: f64) -> Self {
         let len = images.len();
-        let all = std::sync::Mutex::new(Bounds::EMPTY);
-        workers.each(len, TASK_POINTS, |ranks| {
-            let own = Bounds::around(images.places(ranks).map(|place| place.0));
-            let mut all = all.lock().unwrap_or_else(std::sync::PoisonError::into_inner);
-            *all = all.union(own);
-        });
-        let bounds = all.into_inner().unwrap_or_else(std::sync::PoisonError::into_inner);
+        let bounds = images.bounds;
         let mut scale = (f64::from(1 << WIDTH_BITS) - UNIT_MARGIN) / reach;
         let is_faithful = bounds.size().max_abs() * scale < f64::from(1 << 30);
         let mut origin = bounds.min;
         if !is_faithful {
-            let sample = |rank| images.places(rank..rank + 1).map(|place| place.0);
-            let sample: Vec<_> =
-                (0..len).step_by(len.div_ceil(BULK_SAMPLES)).flat_map(sample).collect();
+            let ranks = (0..len).step_by(len.div_ceil(BULK_SAMPLES));
+            let sample: Vec<_> = ranks.map(|rank| images.place(rank).0).collect();
             let bulk = Bounds::trimmed(&sample, 0.25);
             // Bins that are wider than the reach serve too, where units would not span the cloud.
             (origin, scale) = (bulk.centre(), scale.min(MAX_UNITS / 64.0 / bulk.size().max_abs()));
@@ -114,10 +122,7 @@ impl Frame {
     #[inline(always)]
     fn bin(&self, place: Vec3, row: u32) -> Binned {
         let Vec3 { x, y, z } = (place - self.origin) * self.scale;
-        // SAFETY: the value is clamped, and no place or scale is NaN or infinite.
-        let whole =
-            |at: f64| unsafe { at.clamp(-MAX_UNITS, MAX_UNITS).floor().to_int_unchecked::<i64>() };
-        let [x, y, z] = [whole(x), whole(y), whole(z)];
+        let [x, y, z] = [whole_units(x), whole_units(y), whole_units(z)];
         let along = |at: i64, stride: u64| ((at >> WIDTH_BITS) as u64).wrapping_mul(stride);
         let [first, along_x, along_y] = self.strides;
         let column = along(x, along_x).wrapping_add(along(y, along_y)).wrapping_add(first);
@@ -126,24 +131,39 @@ impl Frame {
     }
 }
 
+/// `0..len` in parts, between which the calling thread may be cancelled.
+fn polled_parts(len: usize) -> impl Iterator<Item = Range<usize>> {
+    const PART: usize = 1 << 20;
+    (0..len).step_by(PART).map(move |start| start..len.min(start + PART)).inspect(|_| poll())
+}
+
+#[inline(always)]
+fn whole_units(at: f64) -> i64 {
+    // SAFETY: the value is clamped, and no place or scale is NaN or infinite.
+    unsafe { at.clamp(-MAX_UNITS, MAX_UNITS).floor().to_int_unchecked() }
+}
+
 impl Grid {
     /// For the pairs within `radius`, whose images are within `reach` as they are placed.
     pub fn new(images: &Images<'_>, (radius, reach): (f64, f64), workers: Workers) -> Self {
         let len = images.len();
-        let frame = Frame::new(images, reach, workers);
+        let frame = Frame::new(images, reach);
         let mut binned = large_zeroed::<Binned>(len);
         let shared = Shared::new(&mut binned);
         workers.each(len, TASK_POINTS, |ranks| {
             // SAFETY: each part comes up once.
             let own = unsafe { shared.part(ranks.clone()) };
-            dispatch!(workers.simd.level, _ => for (own, (place, row)) in own.iter_mut().zip(images.places(ranks)) {
+            dispatch!(workers.simd.level, _ => for (at, own) in own.iter_mut().enumerate() {
+                let (place, row) = images.place(ranks.start + at);
                 *own = frame.bin(place, row);
             });
         });
 
         // A counting sort, after which each bin's start is back in its place.
         let mut starts = large_zeroed::<u32>(frame.bins + 1);
-        polled(binned.iter()).for_each(|image| starts[image.bin as usize] += 1);
+        for part in polled_parts(len) {
+            binned[part].iter().for_each(|image| starts[image.bin as usize] += 1);
+        }
         let (mut end, mut fullest_bin) = (0, 0);
         for start in &mut starts {
             fullest_bin = fullest_bin.max(*start as usize);
@@ -151,28 +171,43 @@ impl Grid {
             *start = end;
         }
         let mut ranks = large_zeroed(len + PADDING);
-        for (rank, image) in polled(binned.iter().enumerate().rev()) {
-            starts[image.bin as usize] -= 1;
-            ranks[starts[image.bin as usize] as usize] = rank as u32;
+        for part in polled_parts(len) {
+            for rank in part {
+                let start = &mut starts[binned[rank].bin as usize];
+                *start -= 1;
+                ranks[*start as usize] = rank as u32;
+            }
         }
 
         let mut units = [(); 3].map(|()| large_zeroed(len + PADDING));
-        let mut places = large_zeroed(len);
-        let (columns, shared) =
-            (units.each_mut().map(|column| Shared::new(column)), Shared::new(&mut places));
+        let columns = units.each_mut().map(|column| Shared::new(column));
+        // Each task's homes start where its slots do, until they are moved together.
+        let mut homes = large_zeroed::<Home>(len);
+        let mut ends = vec![0; len.div_ceil(TASK_POINTS)];
+        let (shared, shared_ends) = (Shared::new(&mut homes), Shared::new(&mut ends));
         workers.each(len, TASK_POINTS, |slots| {
+            let (part, task) = (|| slots.clone(), slots.start / TASK_POINTS);
             // SAFETY: each part comes up once.
-            let ([x, y, z], places) = unsafe {
-                (
-                    columns.each_ref().map(|column| column.part(slots.clone())),
-                    shared.part(slots.clone()),
-                )
+            let ([x, y, z], homes, end) = unsafe {
+                let units =
+                    [columns[0].part(part()), columns[1].part(part()), columns[2].part(part())];
+                (units, shared.part(part()), shared_ends.part(task..task + 1))
             };
-            for (at, &rank) in ranks[slots].iter().enumerate() {
+            let mut found = 0;
+            for (at, &rank) in ranks[part()].iter().enumerate() {
                 let Binned { units, bin, row } = binned[rank as usize];
-                ([x[at], y[at], z[at]], places[at]) = (units, [bin, row]);
+                [x[at], y[at], z[at]] = units;
+                homes[found] = Home { slot: (slots.start + at) as u32, bin, row };
+                found += usize::from(row != NOT_HOME);
             }
+            end[0] = slots.start + found;
         });
+        let mut kept = 0;
+        for (start, end) in (0..len).step_by(TASK_POINTS).zip(ends) {
+            homes.copy_within(start..end, kept);
+            kept += end - start;
+        }
+        homes.truncate(kept);
 
         let run = |number: usize| {
             let [x, y] = [number as i64 / 3 - 1, number as i64 % 3 - 1];
@@ -189,49 +224,48 @@ impl Grid {
         let is_sure = frame.is_faithful && limits[0] > 0.0 && radius > UNDERFLOW_LENGTH;
         let [inner_sq, outer_sq] = limits.map(|limit| (limit * limit) as f32);
         let limits_sq = [if is_sure { inner_sq } else { -1.0 }, outer_sq];
-        Self {
-            units,
-            ranks,
-            places,
-            starts,
-            runs: std::array::from_fn(run),
-            limits_sq,
-            fullest_bin,
-        }
-    }
-
-    /// The number of slots.
-    pub fn len(&self) -> usize {
-        self.places.len()
+        Self { units, ranks, homes, starts, runs: std::array::from_fn(run), limits_sq, fullest_bin }
     }
 
     /// A bound on the candidates of one point.
     pub fn most_candidates(&self) -> usize {
-        self.len().min(9 * RUN_BINS as usize * self.fullest_bin)
+        self.ranks.len().min(9 * RUN_BINS as usize * self.fullest_bin)
     }
 
     #[inline(always)]
-    pub fn rank(&self, slot: usize) -> u32 {
-        self.ranks[slot]
+    pub fn rank(&self, home: Home) -> u32 {
+        self.ranks[home.slot as usize]
     }
 
+    /// Writes the ranks of a point's candidates to the start of a `list`: all others if `is_full`,
+    /// and else those of a higher rank. Gives their number, and whether all are surely within the
+    /// radius. The list is spoilt unless it has room for them and [`PADDING`] more.
     #[inline(always)]
-    pub fn row(&self, slot: usize) -> u32 {
-        self.places[slot][1]
-    }
-
-    /// Has `take` look at the squared distances and the ranks of a slot's candidates, and at which of
-    /// them count: all others if `is_full`, and else those of a higher rank.
-    #[inline(always)]
-    fn scan<S: Simd>(
+    pub fn list<S: Simd>(
         &self,
         simd: S,
-        slot: usize,
+        home: Home,
         is_full: bool,
-        mut take: impl FnMut(S::f32s, S::u32s, S::mask32s),
-    ) {
-        let lanes = S::u32s::LEN;
-        let [x, y, z] = &self.units;
+        list: &mut [u32],
+    ) -> (usize, bool) {
+        // The rest of a run goes to the back of a queue, so that only the last vector mispredicts.
+        let (mut queue, mut queued) = ([[0u32; 2]; QUEUE], 0);
+        let bins = self.starts.len() - 1;
+        for &run in &self.runs {
+            let from = home.bin as usize + run as usize;
+            let from = from.min(from.wrapping_sub(bins));
+            let to = from + RUN_BINS as usize;
+            let slots = [self.starts[from], self.starts[to.min(bins)]];
+            queue[queued % QUEUE] = slots;
+            queued += usize::from(slots[0] < slots[1]);
+            // A run of a hashed table may go on at its start.
+            if to > bins {
+                queue[queued % QUEUE] = [0, self.starts[to - bins]];
+                queued += 1;
+            }
+        }
+
+        let (lanes, slot, [x, y, z]) = (S::u32s::LEN, home.slot as usize, &self.units);
         let own = [
             S::i32s::splat(simd, x[slot]),
             S::i32s::splat(simd, y[slot]),
@@ -240,88 +274,30 @@ impl Grid {
         // The ranks after its own come first, as the difference wraps around.
         let next = self.ranks[slot] + 1;
         let wanted = if is_full { u32::MAX } else { u32::MAX - next };
-        let numbers = S::u32s::from_fn(simd, |lane| lane as u32);
-        let (bin, bins) = (self.places[slot][0] as usize, self.starts.len() - 1);
-        for &run in &self.runs {
-            let from = bin + run as usize;
-            let from = if from >= bins { from - bins } else { from };
-            let mut to = from + RUN_BINS as usize;
-            let (mut first, mut end) =
-                (self.starts[from] as usize, self.starts[to.min(bins)] as usize);
-            loop {
-                // SAFETY: `first` is at most the number of slots, after which there is padding.
-                let ([x, y, z], ranks) = unsafe {
-                    let lanes = || first..first + lanes;
-                    let units = [
-                        x.get_unchecked(lanes()),
-                        y.get_unchecked(lanes()),
-                        z.get_unchecked(lanes()),
-                    ];
-                    (units, S::u32s::from_slice(simd, self.ranks.get_unchecked(lanes())))
-                };
-                let x: S::f32s = (S::i32s::from_slice(simd, x) - own[0]).to_float();
-                let y: S::f32s = (S::i32s::from_slice(simd, y) - own[1]).to_float();
-                let z: S::f32s = (S::i32s::from_slice(simd, z) - own[2]).to_float();
-                let counts = numbers.simd_lt((end - first) as u32) & (ranks - next).simd_lt(wanted);
-                take(z.mul_add(z, y.mul_add(y, x * x)), ranks, counts);
-                first += lanes;
-                if first >= end {
-                    if to <= bins {
-                        break;
-                    }
-                    // A run of a hashed table may go on at its start.
-                    to -= bins;
-                    (first, end) = (0, self.starts[to] as usize);
-                }
-            }
+        let numbers = S::u32s::from_slice(simd, &LANE_NUMBERS[..lanes]);
+        let (mut taken, mut len, last) = (0, 0, list.len() - PADDING);
+        let mut farthest_sq = S::f32s::splat(simd, -1.0);
+        while taken < queued {
+            let [first, end] = queue[taken % QUEUE];
+            queue[queued % QUEUE] = [first + lanes as u32, end];
+            (taken, queued) = (taken + 1, queued + usize::from(first + (lanes as u32) < end));
+            let slots = || first as usize..first as usize + lanes;
+            // SAFETY: `first` is at most the number of slots, after which there is padding.
+            let ([x, y, z], ranks) = unsafe {
+                let units =
+                    [x.get_unchecked(slots()), y.get_unchecked(slots()), z.get_unchecked(slots())];
+                (units, S::u32s::from_slice(simd, self.ranks.get_unchecked(slots())))
+            };
+            let x: S::f32s = (S::i32s::from_slice(simd, x) - own[0]).to_float();
+            let y: S::f32s = (S::i32s::from_slice(simd, y) - own[1]).to_float();
+            let z: S::f32s = (S::i32s::from_slice(simd, z) - own[2]).to_float();
+            let distance_sq = z.mul_add(z, y.mul_add(y, x * x));
+            let counts = numbers.simd_lt(end - first) & (ranks - next).simd_lt(wanted);
+            let is_near = distance_sq.simd_le(self.limits_sq[1]) & counts;
+            farthest_sq = is_near.select(farthest_sq.max(distance_sq), farthest_sq);
+            ranks.compress(is_near).store_slice(&mut list[len.min(last)..][..lanes]);
+            len += is_near.to_bitmask().count_ones() as usize;
         }
-    }
-
-    /// The number of a slot's pairs, unless a candidate is too near the radius to tell.
-    #[inline(always)]
-    pub fn count<S: Simd>(&self, simd: S, slot: usize, is_full: bool) -> Option<usize> {
-        let mut counts = [0; 2];
-        self.scan(
-            simd,
-            slot,
-            is_full,
-            #[inline(always)]
-            |distance_sq, _, wanted| {
-                for (count, limit_sq) in counts.iter_mut().zip(self.limits_sq) {
-                    *count +=
-                        (distance_sq.simd_le(limit_sq) & wanted).to_bitmask().count_ones() as usize;
-                }
-            },
-        );
-        (counts[0] == counts[1]).then_some(counts[0])
-    }
-
-    /// Puts the ranks of a slot's candidates at the start of a list, with [`PADDING`] after them, and
-    /// counts them.
-    #[inline(always)]
-    pub fn list<S: Simd>(&self, simd: S, slot: usize, is_full: bool, list: &mut Vec<u32>) -> usize {
-        loop {
-            let (mut len, room) = (0, list.len().max(16 * PADDING));
-            list.resize(room, 0);
-            let last = room - PADDING;
-            let list_start = list.as_mut_slice();
-            self.scan(
-                simd,
-                slot,
-                is_full,
-                #[inline(always)]
-                |distance_sq, ranks, wanted| {
-                    let is_near = distance_sq.simd_le(self.limits_sq[1]) & wanted;
-                    ranks
-                        .compress(is_near)
-                        .store_slice(&mut list_start[len.min(last)..][..S::u32s::LEN]);
-                    len += is_near.to_bitmask().count_ones() as usize;
-                },
-            );
-            if len <= last {
-                return len;
-            }
-            *list = large_zeroed(2 * len + PADDING);
-        }
+        (len, !farthest_sq.simd_gt(self.limits_sq[0]).any_true())
     }
 }

@@ -1,8 +1,5 @@
 //! The points of a tile, and their periodic images that are within reach of it.
 
-use std::ops::Range;
-use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
-
 use bytemuck::Zeroable;
 
 use super::{Shared, Workers};
@@ -38,12 +35,52 @@ pub struct Images<'a> {
     home: u32,
     /// The shift from the tile to each point; empty unless the tile is wrapped.
     wraps: Vec<Shift>,
+    /// Around their places.
+    pub bounds: Bounds,
 }
 
 /// A point whose partners are measured.
 pub struct Query {
     point: Vec3,
     wrap: Shift,
+}
+
+/// Which images are wanted.
+struct Plan<'a> {
+    tiling: &'a Tiling,
+    reach: f64,
+    /// Those of all the points.
+    all_steps: StepBox,
+}
+
+impl Plan<'_> {
+    /// The steps from a point's home to its images, and those from its home to where it was given.
+    #[inline(always)]
+    fn steps_of(&self, point: Vec3) -> (StepBox, Shift) {
+        let Tiling { cell, centre, half_size, .. } = self.tiling;
+        if cell.axes == 0 {
+            return (StepBox::HOME, [0; 3]);
+        }
+        let [i, j, k] = if self.tiling.is_wrapped() { self.tiling.steps_to(point) } else { [0; 3] };
+        let at = cell.fractions(point) - *centre - Vec3::new(i.into(), j.into(), k.into());
+        let near =
+            cell.steps_into(Bounds { min: -*half_size - at, max: *half_size - at }, self.reach);
+        // A point is at home whatever the rounding.
+        let mut steps = self.all_steps;
+        for axis in 0..3 {
+            steps.low[axis] = steps.low[axis].max(near.low[axis].min(0));
+            steps.high[axis] = steps.high[axis].min(near.high[axis].max(0));
+        }
+        (steps, [i, j, k])
+    }
+
+    /// The place of some steps among all.
+    #[inline(always)]
+    fn number(&self, steps: Shift) -> u32 {
+        let ([i, j, k], [_, rows, columns]) =
+            (shift_less(steps, self.all_steps.low), self.all_steps.sides());
+        ((i as usize * rows + j as usize) * columns + k as usize) as u32
+    }
 }
 
 impl<'a> Images<'a> {
@@ -59,30 +96,23 @@ impl<'a> Images<'a> {
         // A little more than a point at the tile's edge needs, as its fractions are rounded.
         let all_steps =
             cell.steps_into(Bounds { min: half * -2.0, max: half * 2.0 }, reach * 1.001);
-        let steps_of = |point: Vec3| {
-            let wrap = if tiling.is_wrapped() { tiling.steps_to(point) } else { [0; 3] };
-            let at = cell.fractions(point) - tiling.centre - Vec3::from(wrap.map(f64::from));
-            let StepBox { low, high } =
-                cell.steps_into(Bounds { min: -half - at, max: half - at }, reach);
-            // A point is at home whatever the rounding.
-            let low = [0, 1, 2].map(|n| low[n].min(0).max(all_steps.low[n]));
-            (StepBox { low, high: [0, 1, 2].map(|n| high[n].max(0).min(all_steps.high[n])) }, wrap)
-        };
+        let plan = Plan { tiling, reach, all_steps };
 
-        let counts = large_zeroed::<AtomicUsize>(points.len().div_ceil(TASK_POINTS));
+        let tasks = points.len().div_ceil(TASK_POINTS);
+        let mut starts = vec![0usize; tasks + 1];
+        let shared = Shared::new(&mut starts[1..]);
         workers.each(points.len(), TASK_POINTS, |rows| {
-            let mut count = 0usize;
-            dispatch!(workers.simd.level, _ => for &point in &points[rows.clone()] {
+            let (task, mut count) = (rows.start / TASK_POINTS, 0usize);
+            dispatch!(workers.simd.level, _ => for &point in &points[rows] {
                 if point.is_finite() {
-                    count = count.saturating_add(if cell.axes == 0 { 1 } else { steps_of(point).0.count() });
+                    count = count.saturating_add(plan.steps_of(point).0.count());
                 }
             });
-            counts[rows.start / TASK_POINTS].store(count, Relaxed);
+            // SAFETY: each task has its own count.
+            unsafe { shared.part(task..task + 1)[0] = count };
         });
-        let mut starts = vec![0usize];
-        counts.iter().for_each(|count| {
-            starts.push(starts[starts.len() - 1].saturating_add(count.load(Relaxed)))
-        });
+        (0..tasks)
+            .for_each(|task| starts[task + 1] = starts[task + 1].saturating_add(starts[task]));
         let len = starts[starts.len() - 1];
         let moves_len = if len == 0 { 0 } else { all_steps.count() };
         let bytes = if len.max(moves_len) > MAX_POINTS {
@@ -101,41 +131,47 @@ impl<'a> Images<'a> {
                 moves.push((cell.shift(steps), cell.translation(cell.shift(steps))))
             });
         }
-        let [_, rows, columns] = all_steps.sides();
-        let number = |steps: Shift| {
-            let [i, j, k] = shift_less(steps, all_steps.low);
-            ((i as usize * rows + j as usize) * columns + k as usize) as u32
-        };
         let mut all = large_zeroed::<Image>(len);
         let mut wraps = large_zeroed(if tiling.is_wrapped() { points.len() } else { 0 });
-        let (shared, shared_wraps) = (Shared::new(&mut all), Shared::new(&mut wraps));
+        let mut bounds = vec![Bounds::EMPTY; tasks];
+        let shared = (Shared::new(&mut all), Shared::new(&mut wraps), Shared::new(&mut bounds));
+        let keeps_basis = cell.keeps_basis();
         workers.each(points.len(), TASK_POINTS, |rows| {
             let task = rows.start / TASK_POINTS;
             // SAFETY: each task has its own points, and the images that were counted for them.
-            let (images, wraps) = unsafe {
+            let (images, wraps, bounds) = unsafe {
                 let wrapped = if tiling.is_wrapped() { rows.clone() } else { 0..0 };
-                (shared.part(starts[task]..starts[task + 1]), shared_wraps.part(wrapped))
+                let images = shared.0.part(starts[task]..starts[task + 1]);
+                (images, shared.1.part(wrapped), shared.2.part(task..task + 1))
             };
-            let mut end = 0;
-            dispatch!(workers.simd.level, _ => for (at, &point) in points[rows.clone()].iter().enumerate() {
-                if !point.is_finite() {
-                    continue;
+            dispatch!(workers.simd.level, _ => {
+                let (mut end, mut around) = (0, Bounds::EMPTY);
+                for (at, &point) in points[rows.clone()].iter().enumerate() {
+                    if !point.is_finite() {
+                        continue;
+                    }
+                    let (steps, wrap) = plan.steps_of(point);
+                    let (start, index, mut wrapped) = (end, (rows.start + at) as u32, point);
+                    if let Some(own) = wraps.get_mut(at) {
+                        *own = cell.shift(wrap);
+                        wrapped = point - cell.translation(*own);
+                    }
+                    steps.for_each(#[inline(always)] |steps| {
+                        let moved = plan.number(steps);
+                        images[end] = Image { point, index, moved };
+                        end += 1;
+                        let place = wrapped + moves[moved as usize].1;
+                        around = around.union(Bounds { min: place, max: place });
+                    });
+                    if !keeps_basis {
+                        images[start..end].sort_unstable_by_key(|image| moves[image.moved as usize].0);
+                    }
                 }
-                let (steps, wrap) = if cell.axes == 0 { (StepBox::HOME, [0; 3]) } else { steps_of(point) };
-                let (start, index) = (end, (rows.start + at) as u32);
-                steps.for_each(#[inline(always)] |steps| {
-                    images[end] = Image { point, index, moved: number(steps) };
-                    end += 1;
-                });
-                if !cell.keeps_basis() {
-                    images[start..end].sort_unstable_by_key(|image| moves[image.moved as usize].0);
-                }
-                if let Some(own) = wraps.get_mut(at) {
-                    *own = cell.shift(wrap);
-                }
+                bounds[0] = around;
             });
         });
-        Ok(Self { tiling, all, moves, home: number([0; 3]), wraps })
+        let bounds = bounds.into_iter().fold(Bounds::EMPTY, Bounds::union);
+        Ok(Self { tiling, all, moves, home: plan.number([0; 3]), wraps, bounds })
     }
 
     pub fn len(&self) -> usize {
@@ -146,24 +182,21 @@ impl<'a> Images<'a> {
         self.tiling.cell.axes > 0
     }
 
-    /// About where each of some images is, with the index of its point if it is at home.
+    /// About where an image is, with the index of its point if it is at home.
     #[inline(always)]
-    pub fn places(&self, ranks: Range<usize>) -> impl Iterator<Item = (Vec3, u32)> {
-        self.all[ranks].iter().map(
-            #[inline(always)]
-            |image| {
-                let (shift, translation) = self.moves[image.moved as usize];
-                let translation = match self.wraps.get(image.index as usize) {
-                    Some(&wrap) => self.tiling.cell.translation(shift_less(shift, wrap)),
-                    None => translation,
-                };
-                let is_home = image.moved == self.home;
-                (
-                    image.point + translation,
-                    std::hint::select_unpredictable(is_home, image.index, NOT_HOME),
-                )
-            },
-        )
+    pub fn place(&self, rank: usize) -> (Vec3, u32) {
+        let Image { mut point, index, moved } = self.all[rank];
+        if let Some(&wrap) = self.wraps.get(index as usize) {
+            point = point - self.tiling.cell.translation(wrap);
+        }
+        let row = std::hint::select_unpredictable(moved == self.home, index, NOT_HOME);
+        (point + self.moves[moved as usize].1, row)
+    }
+
+    /// Asks for the memory of an image that is about to be measured.
+    #[inline(always)]
+    pub fn prefetch(&self, rank: u32) {
+        prefetch_line(self.all.as_ptr().wrapping_add(rank as usize));
     }
 
     /// The point of an image that is at home.

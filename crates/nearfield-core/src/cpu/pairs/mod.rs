@@ -1,4 +1,5 @@
-//! All the pairs within a radius, by a cell list: a count pass, and then a fill pass.
+//! All the pairs within a radius, by a cell list: one pass lists each point's partners, and the
+//! next measures them into its row.
 //!
 //! [`images`] lists each point with its periodic images near the tile, in the order of a row of the
 //! result, so an image's rank in that list is all that a row is sorted by. [`grid`] bins them, and
@@ -8,27 +9,30 @@ mod grid;
 mod images;
 
 use std::ops::Range;
+use std::sync::OnceLock;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use fearless_simd::prelude::*;
 
 use super::SimdLevel;
 use crate::backend::{DeviceError, DeviceResult};
+use crate::cloud::cell::Shift;
 use crate::cloud::largest_square;
 use crate::cloud::pairs::{Pairs, refuse_by_samples};
 use crate::cloud::tiling::Tiling;
 use crate::geometry::Vec3;
 use crate::runtime::limits::has_room;
-use crate::runtime::memory::prefetch_line;
 use crate::runtime::prelude::*;
-use crate::runtime::shortage::{self, Shortage};
-use grid::{Grid, PADDING};
-use images::{Images, NOT_HOME};
+use crate::runtime::shortage::{self, Shortage, grow};
+use grid::{Grid, Home, PADDING};
+use images::Images;
 
-/// The slots of a task: few enough that a small cloud has some for a thread that comes late.
-const TASK_SLOTS: Range<usize> = 128..2048;
+/// The points of a task: few enough that a small cloud has some for a thread that comes late.
+const TASK_HOMES: Range<usize> = 64..2048;
 /// The candidates that a task should have at most, as it cannot be cancelled.
 const TASK_CANDIDATES: usize = 1 << 24;
+/// Fewer pairs are soon listed, whether they fit or not.
+const MIN_SAMPLED_CANDIDATES: usize = 1 << 27;
 /// Longer rows are sorted by comparisons.
 const MAX_RANKED: usize = 256;
 /// Smaller results stay in the cache.
@@ -57,8 +61,13 @@ impl<T> Shared<T> {
 
     #[inline(always)]
     fn prefetch(&self, range: Range<usize>) {
-        let lines = range.clone().step_by(64 / size_of::<T>()).take(8);
-        lines.chain([range.end]).for_each(|at| prefetch_line(self.0.wrapping_add(at)));
+        let (first, last) = (
+            self.0.wrapping_add(range.start).cast::<u8>(),
+            self.0.wrapping_add(range.end).cast::<u8>(),
+        );
+        for line in 0..5 {
+            prefetch_line(first.wrapping_add(64 * line).min(last));
+        }
     }
 }
 
@@ -96,9 +105,13 @@ pub fn pairs(
         }
         let grid = Grid::new(&images, (radius, reach), workers);
         let search = Search { images, grid, limit_sq: largest_square(radius), is_full, workers };
-        let count_every = |stride| Ok::<_, Shortage>(search.count_every(stride));
-        refuse_by_samples(search.grid.len(), is_full, count_every, |bytes| Ok(has_room(bytes)))?;
-        search.fill(&search.offsets(points.len()))
+        let homes = search.grid.homes.len();
+        if homes.saturating_mul(search.grid.most_candidates()) >= MIN_SAMPLED_CANDIDATES {
+            let count_every = |stride| Ok::<_, Shortage>(search.count_every(stride));
+            refuse_by_samples(homes, is_full, count_every, |bytes| Ok(has_room(bytes)))?;
+        }
+        let (offsets, lists) = search.list(points.len());
+        search.fill(&offsets, &lists)
     };
     shortage::catch(find).and_then(|found| found).map_err(DeviceError::from)
 }
@@ -112,68 +125,80 @@ struct Search<'a> {
 }
 
 impl Search<'_> {
-    fn task_slots(&self) -> usize {
-        let fair = (self.grid.len() / 256).clamp(TASK_SLOTS.start, TASK_SLOTS.end);
-        fair.min(TASK_CANDIDATES / self.grid.most_candidates().max(1)).max(1)
+    fn task_len(&self) -> usize {
+        let fair = (self.grid.homes.len() / 256).clamp(TASK_HOMES.start, TASK_HOMES.end);
+        fair.min(TASK_CANDIDATES / self.grid.most_candidates()).max(1)
     }
 
-    /// Lists the ranks of the images that the point in a slot is paired with, in any order.
-    /// If their number is `known`, as many candidates need no test.
+    /// Writes the ranks of a point's partners to a list from `start` on, in any order, and counts
+    /// them. The list grows to have [`PADDING`] after them.
     #[inline(always)]
-    fn partners<'a, S: Simd>(
+    fn partners<S: Simd>(
         &self,
         simd: S,
-        (slot, is_full): (usize, bool),
-        known: Option<usize>,
-        ranks: &'a mut Vec<u32>,
-    ) -> (&'a mut [u32], usize) {
-        let mut len = self.grid.list(simd, slot, is_full, ranks);
-        if known != Some(len) {
-            let own = self.images.query(self.grid.rank(slot));
-            let candidates = std::mem::take(&mut len);
-            for at in 0..candidates {
-                ranks[len] = ranks[at];
-                len += usize::from(self.images.measure(&own, ranks[at]).0 <= self.limit_sq);
+        home: Home,
+        is_full: bool,
+        list: &mut Vec<u32>,
+        start: usize,
+    ) -> usize {
+        let (len, is_sure) = loop {
+            let found = self.grid.list(simd, home, is_full, &mut list[start..]);
+            let needed = start + found.0 + PADDING;
+            if needed <= list.len() {
+                break found;
             }
+            let more = needed + needed / 2 - list.len();
+            grow(list, more).unwrap_or_else(|shortage| shortage.raise());
+            list.resize(list.len() + more, 0);
+        };
+        if is_sure {
+            return len;
         }
-        (ranks, len)
+        let (own, ranks, mut kept) =
+            (self.images.query(self.grid.rank(home)), &mut list[start..], 0);
+        for at in 0..len {
+            ranks[kept] = ranks[at];
+            kept += usize::from(self.images.measure(&own, ranks[at]).0 <= self.limit_sq);
+        }
+        kept
     }
 
-    #[inline(always)]
-    fn count<S: Simd>(&self, simd: S, slot: usize, is_full: bool, ranks: &mut Vec<u32>) -> u64 {
-        let sure = self.grid.count(simd, slot, is_full);
-        (match sure {
-            Some(count) => count,
-            None => self.partners(simd, (slot, is_full), None, ranks).1,
-        }) as u64
-    }
-
-    /// Has `take` add up what it finds for every so many slots that hold a point itself.
-    fn each_count(&self, stride: usize, is_full: bool, take: &(dyn Fn(&[(u32, u64)]) + Sync)) {
-        self.workers.each(self.grid.len().div_ceil(stride), self.task_slots(), |numbers| {
-            let (mut ranks, mut counts) = (Vec::new(), Vec::with_capacity(numbers.len()));
+    /// Has `take` look at each task's number, its points with their numbers of partners, and the
+    /// list of those. A `stride` above one takes a sample, both ways, whose partners are not kept.
+    fn each_list(&self, stride: usize, take: &(dyn Fn(usize, &[(u32, u64)], Vec<u32>) + Sync)) {
+        let (task_len, is_sample) = (self.task_len(), stride > 1);
+        // The latest list tells how much room the next will need.
+        let latest = AtomicU64::new(16 * task_len as u64);
+        self.workers.each(self.grid.homes.len().div_ceil(stride), task_len, |numbers| {
+            let (task, mut counts) = (numbers.start / task_len, Vec::with_capacity(numbers.len()));
+            let (mut list, mut end) = (large_zeroed(latest.load(Relaxed) as usize + PADDING), 0);
             dispatch!(self.workers.simd.level, simd => for number in numbers {
-                let slot = number * stride;
-                if self.grid.row(slot) != NOT_HOME {
-                    counts.push((self.grid.row(slot), self.count(simd, slot, is_full, &mut ranks)));
-                }
+                let home = self.grid.homes[number * stride];
+                let count = self.partners(simd, home, self.is_full || is_sample, &mut list, end);
+                counts.push((home.row, count as u64));
+                end += if is_sample { 0 } else { count };
             });
-            take(&counts);
+            latest.store((end + end / 8) as u64, Relaxed);
+            list.truncate(end + PADDING);
+            take(task, &counts, list);
         });
     }
 
     fn count_every(&self, stride: usize) -> u64 {
         let total = AtomicU64::new(0);
         let sum = |counts: &[(u32, u64)]| counts.iter().map(|count| count.1).sum();
-        self.each_count(stride, true, &|counts| _ = total.fetch_add(sum(counts), Relaxed));
+        self.each_list(stride, &|_, counts, _| _ = total.fetch_add(sum(counts), Relaxed));
         total.into_inner()
     }
 
-    /// Where the row of each of `len` points starts, and then where the last one ends.
-    fn offsets(&self, len: usize) -> Vec<u64> {
+    /// Where the row of each of `len` points starts, and then where the last one ends; and the
+    /// partners that each task has found.
+    fn list(&self, len: usize) -> (Vec<u64>, Vec<OnceLock<Vec<u32>>>) {
         let lengths = large_zeroed::<AtomicU64>(len + 1);
-        self.each_count(1, self.is_full, &|counts| {
+        let lists = vec![OnceLock::new(); self.grid.homes.len().div_ceil(self.task_len())];
+        self.each_list(1, &|task, counts, list| {
             counts.iter().for_each(|&(row, count)| lengths[row as usize].store(count, Relaxed));
+            lists[task].get_or_init(|| list);
         });
         let mut end = 0;
         let start = |length: AtomicU64| {
@@ -181,103 +206,164 @@ impl Search<'_> {
             end += length.into_inner();
             start
         };
-        lengths.into_iter().map(start).collect()
+        (lengths.into_iter().map(start).collect(), lists)
     }
 
-    fn fill(&self, offsets: &[u64]) -> Result<Pairs, Shortage> {
+    fn fill(&self, offsets: &[u64], lists: &[OnceLock<Vec<u32>>]) -> Result<Pairs, Shortage> {
         let mut pairs = Pairs::zeroed(offsets[offsets.len() - 1] as usize)?;
-        let entries = |row: u32| offsets[row as usize] as usize..offsets[row as usize + 1] as usize;
-        let is_large = pairs.len() >= MIN_PREFETCHED_PAIRS;
-        let (first, second) = (Shared::new(&mut pairs.first), Shared::new(&mut pairs.second));
-        let (distance, shift) = (Shared::new(&mut pairs.distance), Shared::new(&mut pairs.shift));
-        let is_periodic = self.images.is_periodic();
-        if is_large {
-            // Rows are then written all over, and threads would clear the same new pages at once.
-            self.workers.each(pairs.len(), 1 << 18, |part| {
-                // SAFETY: each part comes up once.
-                unsafe {
-                    let mut row = offsets.partition_point(|&start| start <= part.start as u64) - 1;
-                    let mut at = part.start;
-                    while at < part.end {
-                        let end = part.end.min(offsets[row + 1] as usize);
-                        first.part(at..end).fill(row as i64);
-                        (at, row) = (end, row + 1);
-                    }
-                    for at in part.step_by(256) {
-                        second.part(at..at + 1)[0] = -1;
-                        distance.part(at..at + 1)[0] = -1.0;
-                        shift.part(at..at + usize::from(is_periodic)).fill([1; 3]);
-                    }
-                }
-            });
+        let columns = Columns {
+            offsets,
+            is_large: pairs.len() >= MIN_PREFETCHED_PAIRS,
+            has_shifts: self.images.is_periodic(),
+            first: Shared::new(&mut pairs.first),
+            second: Shared::new(&mut pairs.second),
+            distance: Shared::new(&mut pairs.distance),
+            shift: Shared::new(&mut pairs.shift),
+        };
+        if columns.is_large {
+            // SAFETY: each part comes up once.
+            self.workers.each(pairs.len(), 1 << 18, |part| unsafe { columns.start(part) });
         }
-        self.workers.each(self.grid.len(), self.task_slots(), |slots| {
-            let (mut ranks, mut sorted) = (Vec::new(), [0; MAX_RANKED + PADDING]);
-            let mut homes = Vec::with_capacity(slots.len());
-            homes.extend(slots.map(|slot| (slot, self.grid.row(slot))).filter(|own| own.1 != NOT_HOME));
-            dispatch!(self.workers.simd.level, simd => for (at, &(slot, row)) in homes.iter().enumerate() {
-                if is_large && let Some(&(_, next)) = homes.get(at + 2) {
-                    prefetch_line(&offsets[homes[(at + 8).min(homes.len() - 1)].1 as usize]);
-                    second.prefetch(entries(next));
-                    distance.prefetch(entries(next));
-                    if is_periodic {
-                        shift.prefetch(entries(next));
-                    }
-                }
-                let entries = entries(row);
-                if entries.is_empty() {
-                    continue;
-                }
-                let (ranks, len) =
-                    self.partners(simd, (slot, self.is_full), Some(entries.len()), &mut ranks);
-                let own = self.images.query(self.grid.rank(slot));
-                // SAFETY: a point is at home in one slot, and rows do not overlap.
-                let (first, second, distance, shift) = unsafe {
-                    let at = || entries.clone();
-                    (first.part(at()), second.part(at()), distance.part(at()), shift.part(at()))
-                };
-                if !is_large {
-                    first.fill(row.into());
-                }
-                let columns = second.iter_mut().zip(distance).zip(shift);
-                for (((second, distance), shift), &rank) in columns.zip(sort(simd, ranks, len, &mut sorted)) {
-                    let (distance_sq, index, found) = self.images.measure(&own, rank);
-                    (*second, *distance) = (index.into(), distance_sq.sqrt());
-                    // Pages that are never written cost nothing.
-                    if is_periodic {
-                        *shift = found;
-                    }
-                }
-            });
+        let task_len = self.task_len();
+        self.workers.each(self.grid.homes.len(), task_len, |numbers| {
+            let list = lists[numbers.start / task_len].get().expect("each task has listed");
+            let homes = &self.grid.homes[numbers];
+            // SAFETY: a point has one home.
+            dispatch!(self.workers.simd.level, simd => unsafe { self.measure(simd, homes, list, &columns) });
         });
         Ok(pairs)
     }
+
+    /// Fills the rows of some points, from the list of their partners.
+    ///
+    /// # Safety
+    /// No other thread may use these rows.
+    #[inline(always)]
+    unsafe fn measure<S: Simd>(
+        &self,
+        simd: S,
+        homes: &[Home],
+        mut list: &[u32],
+        columns: &Columns<'_>,
+    ) {
+        let (mut short, mut long) = ([0; MAX_RANKED + 1], Vec::new());
+        for (at, &home) in homes.iter().enumerate() {
+            let entries = columns.entries(home.row);
+            let len = entries.len();
+            if columns.is_large {
+                columns.prefetch(&homes[at..]);
+                list[len..].iter().take(len).for_each(|&rank| self.images.prefetch(rank));
+            }
+            let ranks = if len <= MAX_RANKED {
+                rank_sort(simd, list, len, &mut short)
+            } else {
+                list[..len].clone_into(&mut long);
+                long.sort_unstable();
+                &long
+            };
+            list = &list[len..];
+            let own = self.images.query(self.grid.rank(home));
+            // SAFETY: the caller has these rows to itself, and rows do not overlap.
+            let (first, second, distance, shift) = unsafe {
+                let at = || entries.clone();
+                let Columns { first, second, distance, shift, .. } = columns;
+                (first.part(at()), second.part(at()), distance.part(at()), shift.part(at()))
+            };
+            for at in 0..len {
+                let (distance_sq, index, found) = self.images.measure(&own, ranks[at]);
+                (second[at], distance[at]) = (index.into(), distance_sq.sqrt());
+                if !columns.is_large {
+                    first[at] = home.row.into();
+                }
+                if columns.has_shifts {
+                    shift[at] = found;
+                }
+            }
+        }
+    }
 }
 
-/// Sorts the first `len` of some distinct ranks, which have [`PADDING`] after them. A short list is
-/// sorted by counting the ranks below each, which has no branch on their values.
-#[inline(always)]
-fn sort<'a, S: Simd>(
-    simd: S,
-    ranks: &'a mut [u32],
-    len: usize,
-    sorted: &'a mut [u32; MAX_RANKED + PADDING],
-) -> &'a [u32] {
-    if len > MAX_RANKED {
-        ranks[..len].sort_unstable();
-        return &ranks[..len];
+/// The arrays of a result while they are filled.
+struct Columns<'a> {
+    offsets: &'a [u64],
+    /// Whether they are beyond the cache.
+    is_large: bool,
+    /// With no cell they stay zero, and pages that are never written cost nothing.
+    has_shifts: bool,
+    first: Shared<i64>,
+    second: Shared<i64>,
+    distance: Shared<f64>,
+    shift: Shared<Shift>,
+}
+
+impl Columns<'_> {
+    #[inline(always)]
+    fn entries(&self, row: u32) -> Range<usize> {
+        self.offsets[row as usize] as usize..self.offsets[row as usize + 1] as usize
     }
-    // The lanes past the end then all go to the place after the last.
-    ranks[len..][..PADDING].fill(u32::MAX);
-    for first in (0..len).step_by(S::u32s::LEN) {
-        let own = &ranks[first..][..S::u32s::LEN];
-        let (lanes, mut places) = (S::u32s::from_slice(simd, own), S::u32s::splat(simd, 0));
+
+    /// Fills `first`, and touches the other pages. Rows are written all over, so threads would
+    /// otherwise clear the same new pages at once.
+    ///
+    /// # Safety
+    /// No other thread may use these entries.
+    unsafe fn start(&self, part: Range<usize>) {
+        let mut row = self.offsets.partition_point(|&start| start <= part.start as u64) - 1;
+        let mut at = part.start;
+        // SAFETY: the caller has the entries to itself.
+        unsafe {
+            while at < part.end {
+                let end = part.end.min(self.offsets[row + 1] as usize);
+                self.first.part(at..end).fill(row as i64);
+                (at, row) = (end, row + 1);
+            }
+            for at in part.step_by(256) {
+                self.second.part(at..at + 1).fill(-1);
+                self.distance.part(at..at + 1).fill(-1.0);
+                self.shift.part(at..at + usize::from(self.has_shifts)).fill([1; 3]);
+            }
+        }
+    }
+
+    /// Asks for the memory of the rows that come soon after the first of these.
+    #[inline(always)]
+    fn prefetch(&self, homes: &[Home]) {
+        let ahead = |by: usize| homes[by.min(homes.len() - 1)].row;
+        prefetch_line(&self.offsets[ahead(8) as usize]);
+        self.second.prefetch(self.entries(ahead(3)));
+        self.distance.prefetch(self.entries(ahead(3)));
+        if self.has_shifts {
+            self.shift.prefetch(self.entries(ahead(3)));
+        }
+    }
+}
+
+/// Sorts the first `len` of some distinct ranks, which have [`PADDING`] after them, by counting the
+/// ranks below each. That has no branch on their values.
+#[inline(always)]
+fn rank_sort<'a, S: Simd>(
+    simd: S,
+    ranks: &[u32],
+    len: usize,
+    sorted: &'a mut [u32; MAX_RANKED + 1],
+) -> &'a [u32] {
+    let lanes = S::u32s::LEN;
+    let numbers = S::u32s::from_slice(simd, &grid::LANE_NUMBERS[..lanes]);
+    let mut first = 0;
+    while first < len {
+        let own = &ranks[first..][..lanes];
+        let (held, mut places) = (S::u32s::from_slice(simd, own), S::u32s::splat(simd, 0));
         for &other in &ranks[..len] {
-            places = lanes.simd_gt(other).select(places + 1, places);
+            places = held.simd_gt(other).select(places + 1, places);
         }
-        for (&place, &rank) in places.as_slice().iter().zip(own) {
-            sorted[place as usize] = rank;
+        // The lanes past the end all go to a spare place.
+        let places = numbers
+            .simd_lt((len - first) as u32)
+            .select(places, S::u32s::splat(simd, MAX_RANKED as u32));
+        for lane in 0..lanes {
+            sorted[(places[lane] as usize).min(MAX_RANKED)] = own[lane];
         }
+        first += lanes;
     }
     &sorted[..len]
 }

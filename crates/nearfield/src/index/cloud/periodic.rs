@@ -23,8 +23,9 @@ impl CloudIndex {
         options: IndexOptions,
     ) -> Result<Self, Error> {
         let points = points.into();
-        cell.check_points("points", points)?;
-        Self::build(points, Some(cell), options)
+        // A back end refuses points that are too far for the cell, and this then says which.
+        let built = Self::build(points, Some(cell), options);
+        built.map_err(|error| cell.check_points("points", points).err().unwrap_or(error))
     }
 
     /// The cell that it was built with.
