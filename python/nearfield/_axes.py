@@ -1,6 +1,5 @@
 """Points of one or two coordinates, which the engine takes with zeros for the others."""
 
-from contextlib import nullcontext
 from typing import Any
 
 import numpy as np
@@ -40,6 +39,6 @@ def padded(values: Any, name: str, axes: int) -> Any:
         rows = np.asanyarray(on_host(array, name)).reshape(-1, axes)
         return join([rows, np.zeros((len(rows), 3 - axes), rows.dtype)], 1)
     library = adapter.library.numpy if adapter.name == "jax" else adapter.library
-    with nullcontext() if adapter.gpu is None else adapter.scope():
+    with adapter.scope():
         rows = array.reshape(-1, axes)
         return library.hstack([rows, *[library.zeros_like(rows[:, :1])] * (3 - axes)])

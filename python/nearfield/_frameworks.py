@@ -113,7 +113,8 @@ class TorchAdapter(Adapter):
 
     def scope(self) -> AbstractContextManager[Any]:
         cuda = self.library.cuda
-        return nullcontext() if cuda.current_device() == self.gpu else cuda.device(self.gpu)
+        is_current = self.gpu is None or cuda.current_device() == self.gpu
+        return nullcontext() if is_current else cuda.device(self.gpu)
 
     def to_host(self, array: Any) -> NDArray[Any]:
         is_narrow = array.is_floating_point() and array.element_size() < 4

@@ -10,8 +10,8 @@ use std::ops::Range;
 use bytemuck::Zeroable;
 use fearless_simd::prelude::*;
 
-use super::images::{Images, NOT_HOME, TASK_POINTS};
-use super::{Shared, Workers};
+use super::images::{Images, NOT_HOME};
+use super::{Shared, Workers, light_task_len};
 use crate::cloud::cell::UNDERFLOW_LENGTH;
 use crate::geometry::{Bounds, Vec3};
 use crate::runtime::cancel::poll;
@@ -147,10 +147,11 @@ impl Grid {
     /// For the pairs within `radius`, whose images are within `reach` as they are placed.
     pub fn new(images: &Images<'_>, (radius, reach): (f64, f64), workers: Workers) -> Self {
         let len = images.len();
+        let task_len = light_task_len(len);
         let frame = Frame::new(images, reach);
         let mut binned = large_zeroed::<Binned>(len);
         let shared = Shared::new(&mut binned);
-        workers.each(len, TASK_POINTS, |ranks| {
+        workers.each(len, task_len, |ranks| {
             // SAFETY: each part comes up once.
             let own = unsafe { shared.part(ranks.clone()) };
             dispatch!(workers.simd.level, _ => for (at, own) in own.iter_mut().enumerate() {
@@ -183,10 +184,10 @@ impl Grid {
         let columns = units.each_mut().map(|column| Shared::new(column));
         // Each task's homes start where its slots do, until they are moved together.
         let mut homes = large_zeroed::<Home>(len);
-        let mut ends = vec![0; len.div_ceil(TASK_POINTS)];
+        let mut ends = vec![0; len.div_ceil(task_len)];
         let (shared, shared_ends) = (Shared::new(&mut homes), Shared::new(&mut ends));
-        workers.each(len, TASK_POINTS, |slots| {
-            let (part, task) = (|| slots.clone(), slots.start / TASK_POINTS);
+        workers.each(len, task_len, |slots| {
+            let (part, task) = (|| slots.clone(), slots.start / task_len);
             // SAFETY: each part comes up once.
             let ([x, y, z], homes, end) = unsafe {
                 let units =
@@ -203,7 +204,7 @@ impl Grid {
             end[0] = slots.start + found;
         });
         let mut kept = 0;
-        for (start, end) in (0..len).step_by(TASK_POINTS).zip(ends) {
+        for (start, end) in (0..len).step_by(task_len).zip(ends) {
             homes.copy_within(start..end, kept);
             kept += end - start;
         }

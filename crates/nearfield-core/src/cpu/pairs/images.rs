@@ -2,7 +2,7 @@
 
 use bytemuck::Zeroable;
 
-use super::{Shared, Workers};
+use super::{Shared, Workers, light_task_len};
 use crate::cloud::MAX_POINTS;
 use crate::cloud::cell::{Shift, StepBox, shift_less};
 use crate::cloud::tiling::Tiling;
@@ -12,8 +12,6 @@ use crate::runtime::shortage::{self, Shortage};
 
 /// The row of an image that is not its point's own in the tile.
 pub const NOT_HOME: u32 = u32::MAX;
-/// The points, or images, of a task.
-pub const TASK_POINTS: usize = 1 << 13;
 
 #[derive(Clone, Copy, Zeroable)]
 #[repr(C, align(32))]
@@ -98,11 +96,12 @@ impl<'a> Images<'a> {
             cell.steps_into(Bounds { min: half * -2.0, max: half * 2.0 }, reach * 1.001);
         let plan = Plan { tiling, reach, all_steps };
 
-        let tasks = points.len().div_ceil(TASK_POINTS);
+        let task_len = light_task_len(points.len());
+        let tasks = points.len().div_ceil(task_len);
         let mut starts = vec![0usize; tasks + 1];
         let shared = Shared::new(&mut starts[1..]);
-        workers.each(points.len(), TASK_POINTS, |rows| {
-            let (task, mut count) = (rows.start / TASK_POINTS, 0usize);
+        workers.each(points.len(), task_len, |rows| {
+            let (task, mut count) = (rows.start / task_len, 0usize);
             dispatch!(workers.simd.level, _ => for &point in &points[rows] {
                 if point.is_finite() {
                     count = count.saturating_add(plan.steps_of(point).0.count());
@@ -136,8 +135,8 @@ impl<'a> Images<'a> {
         let mut bounds = vec![Bounds::EMPTY; tasks];
         let shared = (Shared::new(&mut all), Shared::new(&mut wraps), Shared::new(&mut bounds));
         let keeps_basis = cell.keeps_basis();
-        workers.each(points.len(), TASK_POINTS, |rows| {
-            let task = rows.start / TASK_POINTS;
+        workers.each(points.len(), task_len, |rows| {
+            let task = rows.start / task_len;
             // SAFETY: each task has its own points, and the images that were counted for them.
             let (images, wraps, bounds) = unsafe {
                 let wrapped = if tiling.is_wrapped() { rows.clone() } else { 0..0 };

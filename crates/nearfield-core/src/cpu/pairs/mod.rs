@@ -38,6 +38,11 @@ const MAX_RANKED: usize = 256;
 /// Smaller results stay in the cache.
 const MIN_PREFETCHED_PAIRS: usize = 1 << 16;
 
+/// The items of a task, if each of `len` takes a few nanoseconds.
+fn light_task_len(len: usize) -> usize {
+    if len < 1 << 12 { 1 << 12 } else { (len / 16).clamp(1 << 9, 1 << 14) }
+}
+
 /// An array of which each task writes parts of its own.
 #[derive(Clone, Copy)]
 struct Shared<T>(*mut T, usize);
