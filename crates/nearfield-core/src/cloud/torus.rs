@@ -79,7 +79,8 @@ impl Torus {
         // The open distance is never the shorter, so the row's last one is a bound.
         let reach = distances.last()?.min(radius).next_up();
         let reach_sq = (reach * reach + f64::MIN_POSITIVE).min(f64::MAX);
-        let may_exceed = distances.contains(&radius) && largest_square(radius) > limit_sq;
+        let may_exceed =
+            limit_sq < f64::MAX && distances.contains(&radius) && largest_square(radius) > limit_sq;
         (may_exceed || self.is_crossed(Bounds { min: query, max: query }, reach_sq))
             .then_some(reach_sq)
     }

@@ -5,6 +5,7 @@ use std::ops::Range;
 
 use fearless_simd::prelude::*;
 
+use super::metric::Euclidean;
 use super::nearest::NearestOne;
 use super::packet::{Packet, Ranks};
 use super::single::Single;
@@ -174,7 +175,9 @@ impl Task<'_> {
                     row.fill(std::iter::empty());
                     None
                 }
-                1..=small_k::MAX_K => small_k::search(simd, self.bvh, query, self.radius, row),
+                1..=small_k::MAX_K => {
+                    small_k::search(simd, Euclidean, self.bvh, query, self.radius, row)
+                }
                 _ => Some(row),
             };
             if let Some(row) = unfilled {

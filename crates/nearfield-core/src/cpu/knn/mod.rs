@@ -8,6 +8,7 @@
 mod batch;
 mod count;
 pub(super) mod lanes;
+mod metric;
 mod nearest;
 mod packet;
 mod periodic;
@@ -41,9 +42,14 @@ pub struct CpuCloud {
 }
 
 impl CpuCloud {
+    /// A BVH of no more points is built before a pool would have woken.
+    pub const MAX_SERIAL_POINTS: usize = 8192;
+
     /// Builds the BVH over at most `MAX_POINTS` points.
     pub fn new(points: Points<'_>, threads: Threads, simd: SimdLevel) -> DeviceResult<Self> {
-        Ok(Self { threads, simd, bvh: threads.run(|| Bvh::new(points))? })
+        let build = || threads.run(|| Bvh::new(points));
+        let bvh = if points.len() <= Self::MAX_SERIAL_POINTS { serially(build) } else { build() }?;
+        Ok(Self { threads, simd, bvh })
     }
 
     /// Searches the images of some `points`, of whose tile this is the BVH.

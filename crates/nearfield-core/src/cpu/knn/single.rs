@@ -2,7 +2,8 @@
 
 use fearless_simd::prelude::*;
 
-use super::lanes::{difference, length_sq, load, splat, to_box};
+use super::lanes::{load, splat};
+use super::metric::{Euclidean, Metric};
 use crate::bvh::cloud::{Bvh, Leaf, MAX_LEVELS, Node, WIDTH};
 use crate::cloud::{Row, distance_sq};
 use crate::cpu::set_bits;
@@ -10,33 +11,6 @@ use crate::geometry::Vec3;
 
 const LANES: [u64; WIDTH] = [0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15];
 const LANE_MASK: u64 = WIDTH as u64 - 1;
-
-/// The squared distances from a query. That to a box is never more than that to a point within.
-pub trait Metric: Copy {
-    /// Whether a distance errs by only a few roundings of itself.
-    const HAS_RELATIVE_ERROR: bool;
-
-    fn to_points<S: Simd>(self, simd: S, query: [S::f64s; 3], points: [S::f64s; 3]) -> S::f64s;
-
-    fn to_boxes<S: Simd>(self, simd: S, query: [S::f64s; 3], boxes: [[S::f64s; 3]; 2]) -> S::f64s;
-}
-
-#[derive(Clone, Copy)]
-struct Euclidean;
-
-impl Metric for Euclidean {
-    const HAS_RELATIVE_ERROR: bool = true;
-
-    #[inline(always)]
-    fn to_points<S: Simd>(self, _: S, query: [S::f64s; 3], points: [S::f64s; 3]) -> S::f64s {
-        length_sq(difference(points, query))
-    }
-
-    #[inline(always)]
-    fn to_boxes<S: Simd>(self, _: S, query: [S::f64s; 3], boxes: [[S::f64s; 3]; 2]) -> S::f64s {
-        length_sq(to_box(query, boxes[0], boxes[1]))
-    }
-}
 
 /// A node on the traversal stack.
 #[derive(Clone, Copy, Default)]

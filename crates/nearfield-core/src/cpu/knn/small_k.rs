@@ -8,10 +8,11 @@ use std::hint::select_unpredictable;
 use fearless_simd::prelude::*;
 use fearless_simd::{f64x8, u32x16};
 
-use super::lanes::{difference, length_sq, load, splat, to_box};
+use super::lanes::{load, splat};
+use super::metric::Metric;
 use super::single::{Entry, sink_last};
 use crate::bvh::cloud::{Bvh, Leaf, MAX_LEVELS, Node, WIDTH};
-use crate::cloud::{Row, distance_sq};
+use crate::cloud::Row;
 use crate::cpu::traversal::{LANE_BITS, LANES, set_bits};
 use crate::geometry::Vec3;
 use crate::runtime::memory::prefetch_all;
@@ -48,9 +49,11 @@ struct OpenNode<S: Simd> {
 
 impl<S: Simd> OpenNode<S> {
     #[inline(always)]
-    fn new(simd: S, node: &Node, number: usize, query: [f64x8<S>; 3]) -> Self {
-        let low = length_sq(to_box(query, load(simd, &node.min, 0), load(simd, &node.max, 0)));
-        let high = length_sq(to_box(query, load(simd, &node.min, 8), load(simd, &node.max, 8)));
+    fn new(simd: S, metric: impl Metric, node: &Node, number: usize, query: [f64x8<S>; 3]) -> Self {
+        let low =
+            metric.to_boxes(simd, query, [load(simd, &node.min, 0), load(simd, &node.max, 0)]);
+        let high =
+            metric.to_boxes(simd, query, [load(simd, &node.min, 8), load(simd, &node.max, 8)]);
         let keys = leading_halves(low, high) & !LANE_BITS | u32x16::load_array(simd, LANES);
         Self { keys, next: keys.reduce_min(), node: number }
     }
@@ -75,6 +78,7 @@ impl<S: Simd> OpenNode<S> {
 #[inline(always)]
 pub fn search<'r, S: Simd>(
     simd: S,
+    metric: impl Metric,
     bvh: &Bvh,
     query: Vec3,
     radius: f64,
@@ -84,7 +88,7 @@ pub fn search<'r, S: Simd>(
     let root = bvh.levels.len() - 1;
     let from = splat(simd, query.to_array());
     let mut limit = beyond(((radius * radius).to_bits() >> 32) as u32);
-    let mut open = OpenNode::new(simd, &bvh.levels[root][0], 0, from);
+    let mut open = OpenNode::new(simd, metric, &bvh.levels[root][0], 0, from);
     let mut level = root;
     let mut stack = [open; MAX_LEVELS];
     let mut list = u32x16::splat(simd, NO_KEY);
@@ -111,7 +115,7 @@ pub fn search<'r, S: Simd>(
                     prefetch_all(&next.max);
                 }
             }
-            open = OpenNode::new(simd, &nodes[child], child, from);
+            open = OpenNode::new(simd, metric, &nodes[child], child, from);
             continue;
         }
         if visited == MAX_LEAVES {
@@ -121,8 +125,8 @@ pub fn search<'r, S: Simd>(
         let leaf = &bvh.leaves[child];
         prefetch_all(leaf);
         prefetch_all(bvh.leaves.get(open.child()).unwrap_or(leaf));
-        let low = length_sq(difference(load(simd, &leaf.position, 0), from));
-        let high = length_sq(difference(load(simd, &leaf.position, 8), from));
+        let low = metric.to_points(simd, from, load(simd, &leaf.position, 0));
+        let high = metric.to_points(simd, from, load(simd, &leaf.position, 8));
         let places = u32x16::load_array(simd, LANES) | (visited * WIDTH) as u32;
         let keys = leading_halves(low, high) & !PLACE_MASK | places;
         (leaves[visited], visited) = (Some(leaf), visited + 1);
@@ -144,7 +148,8 @@ pub fn search<'r, S: Simd>(
     for (rank, &key) in list.to_array()[..len].iter().enumerate() {
         let (leaf, lane) = (leaves[(key & PLACE_MASK) as usize / WIDTH], key as usize % WIDTH);
         let leaf = leaf.expect("it was visited");
-        entries[rank] = Entry::new(distance_sq(query, leaf.point(lane)).sqrt(), leaf.index[lane]);
+        entries[rank] =
+            Entry::new(metric.to_point(query, leaf.point(lane)).sqrt(), leaf.index[lane]);
         sink_last(&mut entries[..=rank]);
     }
     let found = entries[..len].iter().map(|entry| (entry.distance(), entry.index()));

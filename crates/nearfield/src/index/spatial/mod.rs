@@ -13,7 +13,7 @@ use std::sync::Arc;
 use nearfield_core::cloud::links::Limits;
 pub use nearfield_core::cloud::links::{Layout, Link, Links};
 use nearfield_core::cloud::torus::Torus;
-use nearfield_core::cloud::{NO_POINT, Queries, Rows, Table};
+use nearfield_core::cloud::{NO_POINT, Queries, Rows, Table, largest_square};
 use nearfield_core::cpu::CpuCloud;
 use nearfield_core::runtime::memory::{large_vec, large_zeroed};
 use nearfield_core::runtime::parallel::serially;
@@ -26,10 +26,8 @@ use crate::device::{Device, ENTRY_BYTES, IndexOptions};
 use candidates::Balls;
 use input::Space;
 
-/// A tree of no more points is built before a pool would have woken.
-const MAX_SERIAL_POINTS: usize = 8192;
-/// The same for a search: up to so many queries, in a tree of up to so many points. Even if each
-/// query has to measure every point, that is over too soon to need a way to cancel it.
+/// The searches that the calling thread does alone: up to so many queries, in a tree of up to so many
+/// points. Even if each query measures every point, they end too soon to need a way to cancel them.
 const MAX_SERIAL_SEARCHES: [(usize, usize); 3] =
     [(1 << 10, 1 << 14), (1 << 8, 1 << 20), (16, usize::MAX)];
 
@@ -60,15 +58,13 @@ impl KdTree {
     ) -> Result<Self, Error> {
         let space = Space::new(dimensions, boxsize)?;
         let points = space.data(data)?;
-        let build = || CloudIndex::with_options(Vec3::as_rows(&points), options);
-        let is_brief = Self::builds_briefly(points.len(), options);
-        let cloud = if is_brief { serially(build) } else { build() }?;
+        let cloud = CloudIndex::with_options(Vec3::as_rows(&points), options)?;
         Ok(Self { cloud, space })
     }
 
     /// Whether a build is too short to need other threads, or a way to cancel it.
     pub fn builds_briefly(points: usize, options: IndexOptions) -> bool {
-        is_native(options) && points <= MAX_SERIAL_POINTS
+        is_native(options) && points <= CpuCloud::MAX_SERIAL_POINTS
     }
 
     /// The same for a search.
@@ -149,7 +145,7 @@ impl KdTree {
             false => Queries::Given(Vec3::as_rows(queries).into()),
         };
         self.cloud.backend().fill(given, radius, table)?;
-        if !is_bounded && torus == Torus::OPEN {
+        if torus == Torus::OPEN && largest_square(radius) == limit_sq {
             Ok(())
         } else if self.is_native() {
             self.on_cpu(|bvh| {
