@@ -1,5 +1,6 @@
 """The kNN graph and the radius graph of a ragged batch."""
 
+import nearfield as nf
 import numpy as np
 import pytest
 
@@ -97,6 +98,13 @@ def test_bad_input_is_named(place):
     ]:
         with pytest.raises(ValueError, match=text):
             call()
+
+
+def test_distances_refuse_an_index_whose_cell_they_would_ignore(place):
+    points = torch.rand(4, 3, device=place)
+    for function in nft.neighbor_distances, nft.chamfer_loss:
+        with pytest.raises(ValueError, match="takes no index with a periodic cell"):
+            function(points, nf.CloudIndex(points, cell=[1, 1, 1]))
 
 
 def test_edges_that_cannot_fit_are_refused_with_their_size(place):

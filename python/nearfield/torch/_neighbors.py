@@ -57,8 +57,10 @@ _holding.register_autograd(lambda _, slope: (slope, None))
 def _queries_of(queries: Tensor, reference: object) -> Tensor:
     """What a search of ``reference`` takes, and saves for its backward pass."""
     queries = widened(queries)
-    if isinstance(reference, CloudIndex) and queries.requires_grad and is_recorded():
-        queries = _holding(queries, reference._handle)
+    if isinstance(reference, CloudIndex):
+        reference._check_plain("nearfield.torch")
+        if queries.requires_grad and is_recorded():
+            queries = _holding(queries, reference._handle)
     return queries
 
 

@@ -41,6 +41,7 @@ impl Place {
     /// The `kept` index, if there is one, is that of the batch's points.
     pub unsafe fn neighbors(self, batch: &NeighborBatch, kept: Option<&CloudIndex>) -> Done {
         check_radius(batch.radius)?;
+        kept.map_or(Ok(()), |cloud| cloud.check_open("a batch"))?;
         // SAFETY: see the module.
         unsafe {
             match (kept, self.stream) {
