@@ -190,6 +190,9 @@ impl<'a> Search<'a> {
         let is_point = matches!(self.reference, Reference::Cloud(_));
         let cut = (passed.and_then(|face| Cut::by_plane(corners, &face, rounding)))
             .or(prism)
+            .or_else(|| {
+                Cut::by_prism(corners, Vec3::from(others).major_axis(), &corner.element, rounding)
+            })
             .or_else(|| Cut::by_bisector([distances, others], is_point, rounding));
         let generation = (piece.generation + 1) % HALVING_PERIOD;
         let part = |corners| Piece { corners, generation, ..piece };
