@@ -6,7 +6,6 @@ use bytemuck::{Pod, Zeroable};
 
 use super::{DeviceError, DeviceResult, NO_FACE};
 use crate::geometry::Motion;
-use crate::geometry::triangle_pair::TrianglePair;
 use crate::mesh::surface::Surface;
 
 /// A search widens its bounds by this share of the coordinates, for the rounding of float64.
@@ -25,12 +24,6 @@ pub struct FacePair {
 impl FacePair {
     /// What any pair precedes.
     pub const NONE: Self = Self { distance: f64::INFINITY, faces: [NO_FACE; 2] };
-
-    /// Measures two faces, once `pose` has moved the second.
-    pub fn measure(meshes: [&Surface; 2], faces: [u32; 2], pose: &Motion) -> Self {
-        let [own, other] = [0, 1].map(|side| &meshes[side].triangles[faces[side] as usize]);
-        Self { distance: TrianglePair([own, &pose.apply_to_triangle(other)]).distance(), faces }
-    }
 
     /// A number that sorts as the pair does.
     #[inline(always)]

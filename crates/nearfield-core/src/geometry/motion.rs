@@ -55,13 +55,14 @@ impl Motion {
     /// so it needs no margin.
     #[inline]
     pub fn apply_to_bounds(&self, Bounds { min, max }: Bounds) -> Bounds {
-        let [x, y, z] = self.rows.map(|row| {
+        let ends = |row: Vec3| {
             let sorted = |a: f64, b: f64| if a < b { [a, b] } else { [b, a] };
             let x = sorted(row.x * min.x, row.x * max.x);
             let y = sorted(row.y * min.y, row.y * max.y);
             let z = sorted(row.z * min.z, row.z * max.z);
             [x[0] + y[0] + z[0], x[1] + y[1] + z[1]]
-        });
+        };
+        let [x, y, z] = [ends(self.rows[0]), ends(self.rows[1]), ends(self.rows[2])];
         let end = |end: usize| Vec3::new(x[end], y[end], z[end]) + self.shift;
         Bounds { min: end(0), max: end(1) }
     }

@@ -9,7 +9,6 @@ use crate::backend::clearance::COORDINATE_BLUR;
 use crate::bvh::mesh::local::FARTHEST;
 use crate::bvh::mesh::{Block, Column, RAY_MARGIN};
 use crate::cpu::scores::{self, Positions, Shape};
-use crate::geometry::Vec3;
 
 /// The float32 error of a gap, as a share of the lengths that it is made of.
 const MARGIN: f64 = 2.0 * RAY_MARGIN as f64;
@@ -154,11 +153,12 @@ impl Gaps {
         let blur = COORDINATE_BLUR * (drift + probe.origin.max_abs() + anchor.max_abs())
             + probe.slack
             + f64::from(block.slack) * mesh.local_unit;
+        let axis = |at: usize| mesh.back.turn(probe.axes[at]).to_f32();
         let near = ((distance + size) * scale < FARTHEST).then(|| LocalProbe {
             kind: probe.kind,
             origin: (mesh.back.turn(offset) * scale).to_f32(),
-            axes: probe.axes.map(|axis| mesh.back.turn(axis).to_f32()),
-            shape: (Vec3::from(probe.shape) * scale).to_f32(),
+            axes: [axis(0), axis(1), axis(2)],
+            shape: (probe.shape * scale).to_f32(),
         });
         // As in `closest::far`, only the reach of each lane towards the probe is float32.
         let far = (distance > FAR_SIZES * size).then(|| offset / distance);

@@ -4,6 +4,7 @@
 //! dives for a first cut-off, and then goes best first. What a long one leaves in its queue is
 //! searched depth first, in parallel.
 
+mod best;
 mod gaps;
 mod posed;
 
@@ -20,6 +21,7 @@ use crate::backend::clearance::{ClearanceBackend, FacePair, OtherMesh};
 use crate::geometry::Motion;
 use crate::mesh::{Need, Surface};
 use crate::runtime::prelude::*;
+use best::Best;
 use gaps::Gaps;
 use posed::{Branch, PosedMesh, Target};
 
@@ -58,9 +60,17 @@ impl PartialEq for Candidate {
 impl Eq for Candidate {}
 
 impl Candidate {
+    /// Unlike `f64::max`, this never gives a zero with a sign.
     #[inline(always)]
-    fn may_beat(&self, best: FacePair) -> bool {
-        self.bound.rank() < best.rank()
+    fn raise(&mut self, distance: f64) {
+        if distance > self.bound.distance {
+            self.bound.distance = distance;
+        }
+    }
+
+    #[inline(always)]
+    fn may_beat(&self, best: &Best) -> bool {
+        self.bound.rank() < best.pair.rank()
     }
 }
 
@@ -81,49 +91,57 @@ impl<'a> Search<'a> {
     }
 
     /// Splits a candidate. It measures pairs of faces, and appends other `children` that may matter.
-    fn step(&self, parent: Candidate, best: &mut FacePair, children: &mut Vec<Candidate>) {
-        let targets = [0, 1].map(|side| self.meshes[side].target(parent.branches[side]));
+    fn step(&self, mut parent: Candidate, best: &mut Best, children: &mut Vec<Candidate>) {
+        let [own, other] = &self.meshes;
+        let targets = [own.target(parent.branches[0]), other.target(parent.branches[1])];
+        // Parallel walls tie exactly in this bound, and then the children's first faces order them.
+        parent.raise(own.bounds(targets[0]).gap_sq(other.bounds(targets[1])).sqrt());
+        if !parent.may_beat(best) {
+            return;
+        }
         let size = |target: Target| if target.kind == Shape::Box { target.radius } else { -1.0 };
         let side = usize::from(size(targets[1]) > size(targets[0]));
         let (mesh, Target { link: block, radius, .. }) = (&self.meshes[side], targets[side]);
         let (other, whole) = (&self.meshes[1 - side], targets[1 - side]);
         let probe = other.probe(parent.branches[1 - side], whole);
-        let gaps = Gaps::new(self.level, &probe, mesh, (block, radius), self.errors, best.distance);
+        let gaps =
+            Gaps::new(self.level, &probe, mesh, (block, radius), self.errors, best.pair.distance);
         if gaps.open == 0 {
             return;
         }
         let (kind, links) = (mesh.shape_in(block), &mesh.bvh.blocks[block as usize].links);
-        let (bounds, first) = (other.bounds(whole), children.len());
-        let at_least = |a: f64, b: f64| if b > a { b } else { a };
+        let first = children.len();
         for lane in set_bits(gaps.open) {
             let (link, mut child) = (links[lane], parent);
             child.branches[side] = Branch::new(block, lane);
-            child.bound.distance = at_least(parent.bound.distance, gaps.of(lane));
+            child.raise(gaps.of(lane));
             child.bound.faces[side] = match kind {
                 Shape::Box => mesh.extents[link as usize].first_face,
                 Shape::Triangle => link,
             };
-            if child.may_beat(*best) {
-                let gap = bounds.gap_sq(mesh.bounds(Target { link, kind, radius })).sqrt();
-                child.bound.distance = at_least(child.bound.distance, gap);
-                children.extend(child.may_beat(*best).then_some(child));
+            if child.may_beat(best) {
+                children.push(child);
             }
         }
         if kind == Shape::Triangle && whole.kind == Shape::Triangle {
             children[first..].sort_unstable();
-            let surfaces = self.meshes.each_ref().map(|mesh| mesh.surface);
             for pair in children.drain(first..).rev() {
-                if pair.may_beat(*best) {
-                    let pose = &self.meshes[1].pose;
-                    *best = best.min(FacePair::measure(surfaces, pair.bound.faces, pose));
+                if pair.may_beat(best) {
+                    let ([own, other], faces @ [face, other_face]) =
+                        (&self.meshes, pair.bound.faces);
+                    best.offer(
+                        faces,
+                        &own.surface.triangles[face as usize],
+                        other.corners(other_face),
+                    );
                 }
             }
         }
     }
 
     /// Takes a step on the top of a stack, and leaves the most promising child there.
-    fn step_down(&self, stack: &mut Vec<Candidate>, best: &mut FacePair) {
-        if let Some(top) = stack.pop().filter(|top| top.may_beat(*best)) {
+    fn step_down(&self, stack: &mut Vec<Candidate>, best: &mut Best) {
+        if let Some(top) = stack.pop().filter(|top| top.may_beat(best)) {
             let first = stack.len();
             self.step(top, best, stack);
             stack[first..].sort_unstable();
@@ -131,39 +149,41 @@ impl<'a> Search<'a> {
     }
 
     /// The best pair that a short search finds, and the candidates that are left, best first.
-    fn start(&self) -> (FacePair, Vec<Candidate>) {
-        let (mut best, mut stack) = (FacePair::NONE, Vec::with_capacity(256));
+    fn start(&self) -> (Best, Vec<Candidate>) {
+        let (mut best, mut stack) = (Best::NONE, Vec::with_capacity(256));
         stack.push(Candidate {
             bound: FacePair { distance: 0.0, faces: [0; 2] },
             branches: [Branch::ROOT; 2],
         });
-        while best == FacePair::NONE && !stack.is_empty() {
+        while best.pair == FacePair::NONE && !stack.is_empty() {
             self.step_down(&mut stack, &mut best);
         }
-        stack.retain(|candidate| candidate.may_beat(best));
+        stack.retain(|candidate| candidate.may_beat(&best));
         let (mut queue, mut children) = (BinaryHeap::from(stack), Vec::with_capacity(16));
         for _ in 0..MAX_BEST_FIRST_STEPS {
-            let Some(next) = queue.pop().filter(|next| next.may_beat(best)) else {
+            let Some(next) = queue.pop().filter(|next| next.may_beat(&best)) else {
                 return (best, Vec::new());
             };
             self.step(next, &mut best, &mut children);
             children.drain(..).for_each(|child| queue.push(child));
         }
         let mut left = queue.into_vec();
-        left.retain(|candidate| candidate.may_beat(best));
+        left.retain(|candidate| candidate.may_beat(&best));
         left.sort_unstable_by_key(|candidate| candidate.bound.rank());
         (best, left)
     }
 
     /// Searches what [`Search::start`] has left, on the current thread pool.
-    fn finish(&self, (best, left): (FacePair, Vec<Candidate>)) -> FacePair {
+    fn finish(&self, (best, left): (Best, Vec<Candidate>)) -> FacePair {
         let shared = Mutex::new((best, left.iter()));
         let lock = || shared.lock().unwrap_or_else(PoisonError::into_inner);
         // Threads take the candidates in order, so that the cut-off falls early.
-        let next = |found: FacePair| {
+        let next = |found: Best| {
             let (best, left) = &mut *lock();
-            *best = best.min(found);
-            left.next().filter(|next| next.may_beat(*best)).map(|&next| (next, *best))
+            if found.pair.rank() < best.pair.rank() {
+                *best = found;
+            }
+            left.next().filter(|next| next.may_beat(best)).map(|&next| (next, *best))
         };
         (0..left.len().min(rayon::current_num_threads())).into_par_iter().for_each(|_| {
             let (mut found, mut stack) = (best, Vec::new());
@@ -176,7 +196,7 @@ impl<'a> Search<'a> {
                 }
             }
         });
-        lock().0
+        lock().0.pair
     }
 }
 
@@ -188,7 +208,7 @@ impl ClearanceBackend for Cpu {
         if let [pose] = poses {
             let search = search(pose);
             return Ok(vec![match search.start() {
-                (best, left) if left.is_empty() => best,
+                (best, left) if left.is_empty() => best.pair,
                 started => self.threads.run(|| search.finish(started))?,
             }]);
         }

@@ -1,6 +1,6 @@
 //! The boxes and triangles of a BVH, in the coordinates that two meshes share.
 
-use crate::bvh::mesh::{Block, Bvh, Extent, WIDTH};
+use crate::bvh::mesh::{Block, Bvh, Column, Extent, WIDTH};
 use crate::cpu::scores::Shape;
 use crate::geometry::{Bounds, Motion, Vec3};
 use crate::mesh::Surface;
@@ -33,7 +33,7 @@ pub struct Probe {
     pub origin: Vec3,
     pub axes: [Vec3; 3],
     /// As in a [`Block`].
-    pub shape: [f64; 3],
+    pub shape: Vec3,
     /// No point of it is farther from its origin.
     pub radius: f64,
     /// No face is farther outside it.
@@ -43,12 +43,18 @@ pub struct Probe {
 impl Probe {
     /// How far it reaches from its origin along a unit vector.
     pub fn reach(&self, direction: Vec3) -> f64 {
-        let ([x, y, z], [a, b, c]) = (self.axes.map(|axis| axis.dot(direction)), self.shape);
+        let ([u, v, w], [a, b, c]) = (self.axes, self.shape.to_array());
+        let (x, y, z) = (u.dot(direction), v.dot(direction), w.dot(direction));
         match self.kind {
             Shape::Box => x.abs() * a + y.abs() * b + z.abs() * c,
             Shape::Triangle => (-x * a).max(x * b).max(y * c),
         }
     }
+}
+
+#[inline(always)]
+fn in_lane(columns: &[Column], lane: usize) -> Vec3 {
+    [columns[0][lane], columns[1][lane], columns[2][lane]].into()
 }
 
 /// A mesh in one pose.
@@ -94,7 +100,7 @@ impl<'a> PosedMesh<'a> {
             return Target { link: 0, kind: Shape::Box, radius: 0.5 * self.surface.diagonal };
         }
         let (block, lane, kind) = self.lane(branch);
-        let shape = Vec3::from([0, 1, 2].map(|axis| block.shape[axis][lane]));
+        let shape = in_lane(&block.shape, lane);
         Target { link: block.links[lane], kind, radius: shape.length() * self.local_unit }
     }
 
@@ -103,33 +109,32 @@ impl<'a> PosedMesh<'a> {
     pub fn bounds(&self, Target { link, kind, .. }: Target) -> Bounds {
         match kind {
             Shape::Box => self.pose.apply_to_bounds(self.extents[link as usize].bounds),
-            Shape::Triangle => Bounds::around(
-                self.surface.triangles[link as usize].corners.map(|at| self.pose.apply(at)),
-            ),
+            Shape::Triangle => Bounds::around(self.corners(link)),
         }
     }
 
     #[inline]
+    pub fn corners(&self, face: u32) -> [Vec3; 3] {
+        let [a, b, c] = self.surface.triangles[face as usize].corners;
+        [self.pose.apply(a), self.pose.apply(b), self.pose.apply(c)]
+    }
+
+    #[inline]
     pub fn probe(&self, branch: Branch, Target { kind, radius, .. }: Target) -> Probe {
-        let (origin, axes, shape, slack) = if branch == Branch::ROOT {
+        let (origin, [u, v, w], shape, slack) = if branch == Branch::ROOT {
             let bounds = self.surface.bounds;
             let (middle, half) = (self.bvh.space.position(bounds.centre()), bounds.size() * 0.5);
-            (
-                middle,
-                Vec3::AXES,
-                half.to_array(),
-                self.bvh.space.slack(middle, radius / self.local_unit),
-            )
+            (middle, Vec3::AXES, half, self.bvh.space.slack(middle, radius / self.local_unit))
         } else {
             let (block, lane, _) = self.lane(branch);
-            let number = |column: &[f32; WIDTH]| f64::from(column[lane]);
-            let rows = block.frame.each_ref().map(|row| row.each_ref().map(number));
-            let axes = rows.map(|[x, y, z, _]| Vec3::new(x, y, z));
-            let offset = axes[0] * rows[0][3] + axes[1] * rows[1][3] + axes[2] * rows[2][3];
-            let shape = block.shape.each_ref().map(|column| number(column) * self.local_unit);
-            (Vec3::from(block.anchor) - offset, axes, shape, block.slack.into())
+            let [u, v, w] = &block.frame;
+            let axes = [in_lane(u, lane), in_lane(v, lane), in_lane(w, lane)];
+            let along = |axis: usize| axes[axis] * f64::from(block.frame[axis][3][lane]);
+            let origin = Vec3::from(block.anchor) - (along(0) + along(1) + along(2));
+            (origin, axes, in_lane(&block.shape, lane) * self.local_unit, block.slack.into())
         };
-        let (origin, axes) = (self.position(origin), axes.map(|axis| self.pose.turn(axis)));
+        let (origin, axes) =
+            (self.position(origin), [self.pose.turn(u), self.pose.turn(v), self.pose.turn(w)]);
         Probe { kind, origin, axes, shape, radius, slack: slack * self.local_unit }
     }
 }
