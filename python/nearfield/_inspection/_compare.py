@@ -18,7 +18,7 @@ class Comparison:
     hausdorff: float
     """The highest distance of a point of either shape from the other."""
     hausdorff_bound: float
-    """What the true value cannot exceed. It differs only for meshes, mostly by under 0.01%."""
+    """What the true value cannot exceed. It differs only for meshes, mostly by a millionth."""
     chamfer: float
     """The mean of the two mean distances, which are not squared."""
     f_score: float

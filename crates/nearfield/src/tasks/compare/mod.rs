@@ -1,6 +1,5 @@
 //! How far two shapes are from each other, both ways.
 
-mod hausdorff;
 mod job;
 mod page;
 
@@ -19,7 +18,7 @@ use crate::pipeline::{Input, Pipeline, outcome};
 use crate::report::{HtmlReport, ValueSample, Worst};
 use crate::statistics::{Statistics, Tolerance};
 use crate::tasks::declared::results;
-use hausdorff::Farthest;
+use crate::tasks::distance::faces::Farthest;
 
 options! {
     /// The settings of [`compare`](compare).
@@ -54,7 +53,7 @@ results! {
         /// The point that is farthest, in the stored coordinates of its shape.
         pub farthest: [f64; 3],
         /// No point is farther than this. For a cloud it is the highest distance, and for a mesh
-        /// within 0.01% of that, unless wide parts are all about as far.
+        /// within a millionth of that, unless the search has given up.
         pub bound: f64,
         /// The points that are withheld or not finite.
         pub skipped: u64,
@@ -238,7 +237,7 @@ fn measure(
         take(&chunk, &distances).map(|()| to.device())
     })?;
     if let Reference::Mesh(mesh) = from {
-        best = hausdorff::farthest(mesh.surface(), to, best)?;
+        best = best.over_faces(mesh.surface(), to)?;
         take(&[best.point], &[best.distance])?;
     }
     Ok((

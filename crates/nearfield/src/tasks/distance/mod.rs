@@ -1,7 +1,7 @@
 //! Distances to a reference, judged against a tolerance.
 
 mod accumulator;
-mod faces;
+pub mod faces;
 mod fields;
 mod job;
 mod page;

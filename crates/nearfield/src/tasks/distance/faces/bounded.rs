@@ -16,7 +16,7 @@ use crate::tasks::distance::DeviationOptions;
 use crate::tasks::thickness::halves;
 
 /// The share by which the true extreme may exceed the result.
-const ACCURACY: f64 = 1e-6;
+pub const ACCURACY: f64 = 1e-6;
 /// The pieces that are tried at once.
 const ROUND_PIECES: usize = 1 << 15;
 /// The pieces that are tried before the search gives up: so many, and more for each face or point.

@@ -11,7 +11,7 @@ use nearfield_core::mesh::surface::Surface;
 use super::DeviationOptions;
 use super::accumulator::{Accumulator, Target};
 use super::vertical::Ground;
-use crate::base::{Error, Points, progress};
+use crate::base::{Bounds, Error, Points, progress};
 use crate::index::{DistanceOptions, MeshIndex, Reference, Sign, area};
 use crate::statistics::FaceSums;
 use crate::statistics::numbers::{exact, rounded};
@@ -60,6 +60,34 @@ impl Extremes {
     }
 }
 
+/// What rounding may do to the distance of a point within these bounds.
+fn rounding(bounds: Bounds) -> f64 {
+    16.0 * f64::EPSILON * bounds.min.max_abs().max(bounds.max.max_abs())
+}
+
+/// The point of a shape that is farthest from another, on either side.
+#[derive(Clone, Copy)]
+pub struct Farthest {
+    pub point: Vec3,
+    pub distance: f64,
+    /// No point is farther than this.
+    pub bound: f64,
+}
+
+impl Farthest {
+    /// Improves on a point of a mesh that is known.
+    pub fn over_faces(self, mesh: &Surface, other: Reference<'_>) -> Result<Self, Error> {
+        let ends = Some([(self.distance, self.point); 2]);
+        let rounding = rounding(mesh.bounds.union(other.bounds()?));
+        let mut extremes = Extremes { ends, rounding, has_unmeasured: false };
+        let options = DeviationOptions::default().sign(Sign::None);
+        let doubt = bounded::Search::new(other, &options, &mut extremes).run(&mesh.triangles)?;
+        let (distance, point) = extremes.ends.map_or((self.distance, self.point), |ends| ends[1]);
+        let bound = doubt.map_or(distance * (1.0 + bounded::ACCURACY) + rounding, |ends| ends[1]);
+        Ok(Self { point, distance, bound })
+    }
+}
+
 /// What the stream of a mesh's vertices has shown.
 #[derive(Default)]
 pub struct Vertices {
@@ -91,8 +119,7 @@ impl Faces<'_> {
         if let Target::Closest(reference) = self.target {
             bounds = bounds.union(reference.bounds()?);
         }
-        self.extremes.rounding =
-            16.0 * f64::EPSILON * bounds.min.max_abs().max(bounds.max.max_abs());
+        self.extremes.rounding = rounding(bounds);
         let mut doubt = None;
         match self.target {
             Target::Closest(reference) if options.plane.is_none() => {
