@@ -27,7 +27,8 @@ struct __align__(8) Key {
     u32 index, slot;
 
     __device__ bool is_spent() const { return gap_sq < 0.0; }
-    __device__ bool beats(const Key& other) const { return gap_sq > other.gap_sq || (gap_sq == other.gap_sq && index < other.index); }
+    // With no branch, as each would lengthen the path from one sample to the next.
+    __device__ bool beats(const Key& other) const { return (gap_sq > other.gap_sq) | ((gap_sq == other.gap_sq) & (index < other.index)); }
 };
 
 __device__ inline Key no_key() { return {SPENT, ~0u, 0}; }
@@ -252,14 +253,15 @@ struct Item {
 
         const u32 room = wanted() - before.taken;
         u32 len = 0, leader = 0;
-        bool is_stale = true;
+        bool is_stale = true, was_stale = true;
         for (; len < room; len++) {
-            const Candidate own = second.key.beats(first.key) ? second : first;
+            const bool second_leads = second.key.beats(first.key);
+            const Candidate own = second_leads ? second : first;
             if (is_stale) leader = best_lane(own.key);
-            if (lane_index() == leader) leaders[len % 2][threadIdx.x / 32] = own;
+            if ((is_stale | was_stale) & (lane_index() == leader)) leaders[len % 2][threadIdx.x / 32] = own;
             __syncthreads();
             const Candidate next = leaders[len % 2][best_lane(lane_index() < WARPS ? leaders[len % 2][lane_index()].key : no_key())];
-            if (next.key.is_spent() || floor.beats(next.key)) break;
+            if (next.key.is_spent() | floor.beats(next.key)) break;
             // The last warp mostly has no candidates.
             if (threadIdx.x == THREADS - 1) {
                 samples()[before.taken + len] = next.key.index;
@@ -267,13 +269,14 @@ struct Item {
                 gaps()[next.key.slot] = SPENT;
             }
             auto shrink_one = [&](Candidate& one) {
-                if (one.key.is_spent()) return;
-                const double distance_sq = one.key.slot == next.key.slot ? SPENT : space.between_sq(next.at, one.at);
-                one.key.gap_sq = fmin(one.key.gap_sq, distance_sq);
+                const double distance_sq = space.between_sq(next.at, one.at);
+                const double least_sq = distance_sq < one.key.gap_sq ? distance_sq : one.key.gap_sq;
+                one.key.gap_sq = one.key.slot == next.key.slot ? SPENT : least_sq;
             };
-            shrink_one(first), shrink_one(second);
-            // A warp's leader stays for as long as its own gap does.
-            const double kept_sq = own.key.slot == first.key.slot ? first.key.gap_sq : second.key.gap_sq;
+            if (!own.key.is_spent()) shrink_one(first), shrink_one(second);
+            // A warp's leader stays for as long as its own gap does, and is then in both sets already.
+            const double kept_sq = second_leads ? second.key.gap_sq : first.key.gap_sq;
+            was_stale = is_stale;
             is_stale = __any_sync(WARP, lane_index() == leader && kept_sq != own.key.gap_sq);
         }
         if (threadIdx.x == 0) {

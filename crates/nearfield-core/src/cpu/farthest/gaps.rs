@@ -129,7 +129,7 @@ impl<'a> Gaps<'a> {
             }
             let number = number as usize;
             let (leaf, gaps) = (&self.bvh.leaves[number], &mut self.leaves[number]);
-            sample.measure(simd, leaf, &mut gaps.0);
+            sample.measure(simd, number, leaf, &mut gaps.0);
             let owner = |lane| Owner::new(leaf.index[lane % WIDTH], number * WIDTH + lane);
             set_child(&mut self.levels[0], number, largest(simd, once(&*gaps), owner));
         }

@@ -9,7 +9,7 @@ mod space;
 use super::CpuCloud;
 use crate::backend::farthest::{Chart, FarthestBackend};
 use crate::backend::{DeviceResult, NeighborBackend};
-use crate::bvh::cloud::{Bvh, Leaf, WIDTH};
+use crate::bvh::cloud::{Bvh, Columns, Leaf, WIDTH};
 use crate::cloud::NO_POINT;
 use crate::cloud::cell::Cell;
 use crate::geometry::Vec3;
@@ -27,17 +27,27 @@ impl FarthestBackend for CpuCloud {
             return Ok(());
         };
         let points = &self.points()?;
-        let bvh = &self.threads.run(|| {
+        let (bvh, given) = &self.threads.run(|| {
             let places = points.par_iter().with_checkpoints().map(|&point| chart.place(point));
-            Bvh::new(Vec3::as_rows(&collect_large(places)).into())
+            let bvh = Bvh::new(Vec3::as_rows(&collect_large(places)).into());
+            let leaves = bvh.leaves.par_iter().with_checkpoints();
+            let given = collect_large(leaves.map(|leaf| columns_of(points, leaf)));
+            (bvh, given)
         })?;
         sample(bvh, start, samples, |gaps, last| {
             let (point, place) = (points[last.index() as usize], bvh.at(last.slot()).0.to_array());
-            let last = &PeriodicSample { cell, chart, points, point, place };
+            let last = &PeriodicSample { cell, chart, given, point, place };
             dispatch!(self.simd.level, simd => gaps.shrink(simd, last))
         });
         Ok(())
     }
+}
+
+/// The points that a leaf names. Its unused lanes repeat the first.
+fn columns_of(points: &[Vec3], leaf: &Leaf) -> Columns<f64> {
+    let first = &points[leaf.index[0] as usize];
+    let own = leaf.index.map(|index| points.get(index as usize).unwrap_or(first).to_array());
+    [0, 1, 2].map(|axis| own.map(|point| point[axis]))
 }
 
 /// Fills `samples` on this thread. `shrink` takes in the latest sample, and gives the next.
