@@ -30,6 +30,7 @@ fn every_form_gives_the_same_path() {
         format!("{first}\n{second}\n"),
         format!("{first}\n{second}\n").replace("0 0 0 1 \n", "\n"),
         format!(",{header}\n0 {first}\n1 {second}\n").replace(' ', ","),
+        format!("[{a}, {b}]").replace(", ", ",\n").replace(']', "\n]"),
         format!("array([{a},\n\n {b}])"),
         format!("{{\"speed\": [1, 2], \"path\": [{a}, {b}]}}"),
         format!("[{{\"t\": 0, \"pose\": {a}}}, {{\"t\": 1, \"pose\": {b}}}]"),

@@ -20,7 +20,10 @@ pub fn read_matrices(path: &Path) -> Result<Vec<Matrix>, Error> {
     let held = HeldInput::new(path)?;
     let several = || match read_text(path, MAX_BYTES)? {
         Some(text) if is_json_object(&text) => in_json(&text),
-        Some(text) => in_text(&text),
+        // Indented JSON has its brackets on lines of their own.
+        Some(text) => {
+            in_json(&text).ok().flatten().map_or_else(|| in_text(&text), |all| Ok(Some(all)))
+        }
         None => in_array(Input::open(path, &TextOptions::default())?),
     };
     let found = several().map_err(|fault| fault.in_file(path));

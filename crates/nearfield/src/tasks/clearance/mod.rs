@@ -117,11 +117,8 @@ fn run(
     options.check()?;
     let mut inputs = [a.called("A", "A"), b.called("B", "B")];
     pipeline.declare_measured(&mut inputs)?;
-    let in_unit = |lower| {
-        let limits = Tolerance { lower, upper: f64::INFINITY };
-        tolerance::in_unit(limits, options.minimum_unit, pipeline.unit()).map(|own| own.lower)
-    };
-    let minimum = options.minimum.map(in_unit).transpose()?;
+    let factor = tolerance::factor("minimum", options.minimum_unit, pipeline.unit())?;
+    let minimum = options.minimum.map(|minimum| minimum * factor);
     if let Some(minimum) = minimum {
         pipeline.tessellate_for(
             &mut inputs,

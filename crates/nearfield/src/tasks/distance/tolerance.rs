@@ -55,14 +55,19 @@ pub fn in_unit(
     own: Option<Unit>,
     unit: Option<Unit>,
 ) -> Result<Tolerance, Error> {
-    let Some(own) = own else { return Ok(limits) };
-    let factor = own.per(unit.ok_or_else(|| {
+    let factor = factor("tolerance", own, unit)?;
+    Tolerance::new(limits.lower * factor, limits.upper * factor)
+}
+
+/// What takes the setting of this `name` from its `own` unit, if it has one, to that of measuring.
+pub fn factor(name: &str, own: Option<Unit>, unit: Option<Unit>) -> Result<f64, Error> {
+    let Some(own) = own else { return Ok(1.0) };
+    Ok(own.per(unit.ok_or_else(|| {
         Error::Argument(format!(
-            "the tolerance is in {own}, but the unit of the inputs is not known; name it with \
+            "the {name} is in {own}, but the unit of the inputs is not known; name it with \
              --unit (in Python, unit=)"
         ))
-    })?);
-    Tolerance::new(limits.lower * factor, limits.upper * factor)
+    })?))
 }
 
 impl DeviationOptions {
