@@ -4,23 +4,32 @@ use nearfield_core::backend::clearance::{FacePair, OtherMesh};
 use nearfield_core::geometry::Motion;
 
 use super::capabilities::*;
+use super::cost_model::Load;
 use super::indexes::PlacedMesh;
 
+// The cost model knows a GPU's overhead only as bytes to copy. These take as long as the launches of
+// a call, and as a GPU's share of the work of one query on the CPU.
+const BYTES_PER_CALL: usize = 5_000_000;
+const BYTES_PER_QUERY: usize = 350;
+
 impl PlacedMesh {
-    /// The nearest faces for each pose of `other`, whose faces are `surface`. This mesh's device
-    /// answers. A search is too short to repay a GPU, so `auto` picks one only to save a build.
+    /// The nearest faces for each pose of `other`, given both `surfaces`. This mesh's device answers.
     pub fn nearest_pairs(
         &self,
-        (other, surface): (&Self, &Surface),
+        other: &Self,
+        surfaces: [&Surface; 2],
         poses: &[Motion],
-    ) -> Outcome<Vec<FacePair>> {
-        self.run(self.load(0, false), |mesh| {
+    ) -> Result<Vec<FacePair>, Error> {
+        let faces = surfaces[0].triangles.len() + surfaces[1].triangles.len();
+        let queries = poses.len() * faces.isqrt();
+        let bytes = BYTES_PER_CALL + BYTES_PER_QUERY * queries;
+        self.run_job(Load { bytes, ..self.load(queries, false) }, |mesh| {
             let backend = self.clearance_of(mesh)?;
             let other = match backend.gpu() {
-                None => OtherMesh::Host(surface),
+                None => OtherMesh::Host(surfaces[1]),
                 Some(gpu) => OtherMesh::Gpu(self.clearance_of(other.replica_for_arrays(gpu)?)?),
             };
-            backend.nearest_pairs(other, poses)
+            Ok(backend.nearest_pairs(other, poses)?)
         })
     }
 

@@ -20,10 +20,7 @@ pub fn read_matrices(path: &Path) -> Result<Vec<Matrix>, Error> {
     let held = HeldInput::new(path)?;
     let several = || match read_text(path, MAX_BYTES)? {
         Some(text) if is_json_object(&text) => in_json(&text),
-        // Indented JSON has its brackets on lines of their own.
-        Some(text) => {
-            in_json(&text).ok().flatten().map_or_else(|| in_text(&text), |all| Ok(Some(all)))
-        }
+        Some(text) => in_text(&with_rows_closed(&text)),
         None => in_array(Input::open(path, &TextOptions::default())?),
     };
     let found = several().map_err(|fault| fault.in_file(path));
@@ -103,6 +100,19 @@ fn in_json(text: &str) -> Several {
         .map(pose)
         .collect::<Result<_>>()
         .map(Some)
+}
+
+/// Moves up the closing brackets that indented JSON has on lines of their own. Lines keep their numbers.
+fn with_rows_closed(text: &str) -> String {
+    let mut closed = String::with_capacity(text.len());
+    for line in text.lines() {
+        match line.trim_start().starts_with(']') {
+            true => closed.insert_str(closed.trim_end().len(), line.trim()),
+            false => closed += line,
+        }
+        closed.push('\n');
+    }
+    closed
 }
 
 fn in_text(text: &str) -> Several {

@@ -154,7 +154,7 @@ impl MeshIndex {
         poses: &[Motion],
     ) -> Result<Vec<Clearance>, Error> {
         let surfaces = [&**self.try_surface()?, &**other.try_surface()?];
-        let pairs = self.placed.nearest_pairs((&other.placed, surfaces[1]), poses)?;
+        let pairs = self.placed.nearest_pairs(&other.placed, surfaces, poses)?;
         let each = polled(pairs.into_iter().zip(poses));
         Ok(each.map(|(pair, pose)| Clearance::new(surfaces, pair, pose)).collect())
     }
