@@ -30,7 +30,7 @@ class Clearance:
     other_face: Any
     """An int, or (n,): the face that holds ``other_point``; the lowest that is as near ``face``."""
     intersects: Any
-    """A bool, or (n,): whether they cross or touch, or a solid of one holds a shell of the other."""
+    """A bool, or (n,): whether they cross or touch, or a shell of one is within the other."""
 
 
 def _matrices(transform: ArrayLike) -> NDArray[np.float64]:
