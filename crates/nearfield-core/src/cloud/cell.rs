@@ -253,7 +253,7 @@ pub fn shift_less(a: Shift, b: Shift) -> Shift {
 }
 
 /// The steps between two corners, both included.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Zeroable)]
 #[allow(missing_docs)]
 pub struct StepBox {
     pub low: Shift,

@@ -233,11 +233,6 @@ impl Grid {
         self.ranks.len().min(9 * RUN_BINS as usize * self.fullest_bin)
     }
 
-    #[inline(always)]
-    pub fn rank(&self, home: Home) -> u32 {
-        self.ranks[home.slot as usize]
-    }
-
     /// Writes the ranks of a point's candidates to the start of a `list`: all others if `is_full`,
     /// and else those of a higher rank. Gives their number, and whether all are surely within the
     /// radius. The list is spoilt unless it has room for them and [`PADDING`] more.

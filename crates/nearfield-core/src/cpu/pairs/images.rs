@@ -1,10 +1,12 @@
 //! The points of a tile, and their periodic images that are within reach of it.
 
+use std::hint::select_unpredictable;
+
 use bytemuck::Zeroable;
 
 use super::{Shared, Workers, light_task_len};
 use crate::cloud::MAX_POINTS;
-use crate::cloud::cell::{Shift, StepBox, shift_less};
+use crate::cloud::cell::{Cell, Shift, StepBox, shift_less};
 use crate::cloud::tiling::Tiling;
 use crate::geometry::{Bounds, Vec3};
 use crate::runtime::prelude::*;
@@ -23,8 +25,20 @@ struct Image {
     moved: u32,
 }
 
+impl Image {
+    #[inline(always)]
+    fn place(&self, tiling: &Tiling, moves: &[(Shift, Vec3)], wraps: &[Shift]) -> Vec3 {
+        let home = match wraps.get(self.index as usize) {
+            Some(&wrap) => self.point - tiling.cell.translation(wrap),
+            None => self.point,
+        };
+        home + moves[self.moved as usize].1
+    }
+}
+
 /// The images, by index and then by shift.
 pub struct Images<'a> {
+    points: &'a [Vec3],
     tiling: &'a Tiling,
     all: Vec<Image>,
     /// The shifts of images from the tile, with their translations.
@@ -37,12 +51,6 @@ pub struct Images<'a> {
     pub bounds: Bounds,
 }
 
-/// A point whose partners are measured.
-pub struct Query {
-    point: Vec3,
-    wrap: Shift,
-}
-
 /// Which images are wanted.
 struct Plan<'a> {
     tiling: &'a Tiling,
@@ -52,24 +60,51 @@ struct Plan<'a> {
 }
 
 impl Plan<'_> {
-    /// The steps from a point's home to its images, and those from its home to where it was given.
+    /// Counts the images of some points. Writes the steps from each one's home to its images, unless
+    /// there is no room for `boxes`, and the shift from its home to where it was given, likewise.
     #[inline(always)]
-    fn steps_of(&self, point: Vec3) -> (StepBox, Shift) {
-        let Tiling { cell, centre, half_size, .. } = self.tiling;
-        if cell.axes == 0 {
-            return (StepBox::HOME, [0; 3]);
+    fn count(&self, points: &[Vec3], boxes: &mut [StepBox], wraps: &mut [Shift]) -> usize {
+        if boxes.is_empty() {
+            return points.iter().filter(|point| point.is_finite()).count();
         }
-        let [i, j, k] = if self.tiling.is_wrapped() { self.tiling.steps_to(point) } else { [0; 3] };
-        let at = cell.fractions(point) - *centre - Vec3::new(i.into(), j.into(), k.into());
-        let near =
-            cell.steps_into(Bounds { min: -*half_size - at, max: *half_size - at }, self.reach);
-        // A point is at home whatever the rounding.
-        let mut steps = self.all_steps;
-        for axis in 0..3 {
-            steps.low[axis] = steps.low[axis].max(near.low[axis].min(0));
-            steps.high[axis] = steps.high[axis].min(near.high[axis].max(0));
+        let (Tiling { cell, centre, half_size, .. }, mut count) = (*self.tiling, 0usize);
+        for (row, (&point, steps)) in points.iter().zip(boxes).enumerate() {
+            if !point.is_finite() {
+                continue;
+            }
+            let mut at = cell.fractions(point) - centre;
+            if let Some(wrap) = wraps.get_mut(row) {
+                let [i, j, k] = self.tiling.steps_to(point);
+                (at, *wrap) = (at - Vec3::new(i.into(), j.into(), k.into()), cell.shift([i, j, k]));
+            }
+            let near =
+                cell.steps_into(Bounds { min: -half_size - at, max: half_size - at }, self.reach);
+            // A point is at home whatever the rounding.
+            for axis in 0..3 {
+                steps.low[axis] = self.all_steps.low[axis].max(near.low[axis].min(0));
+                steps.high[axis] = self.all_steps.high[axis].min(near.high[axis].max(0));
+            }
+            count = count.saturating_add(steps.count());
         }
-        (steps, [i, j, k])
+        count
+    }
+
+    /// Writes the images of a point at some steps.
+    #[inline(always)]
+    fn write(&self, point: Image, steps: StepBox, images: &mut [Image]) {
+        let ([_, rows, columns], [_, all_rows, all_columns]) =
+            (steps.sides(), self.all_steps.sides());
+        let (mut moved, mut row, mut column) = (self.number(steps.low) as usize, 0, 0);
+        for image in images {
+            *image = Image { moved: moved as u32, ..point };
+            let ends_row = column + 1 == columns;
+            let ends_plane = ends_row & (row + 1 == rows);
+            moved += 1
+                + usize::from(ends_row) * (all_columns - columns)
+                + usize::from(ends_plane) * (all_rows - rows) * all_columns;
+            column = select_unpredictable(ends_row, 0, column + 1);
+            row = select_unpredictable(ends_plane, 0, row + usize::from(ends_row));
+        }
     }
 
     /// The place of some steps among all.
@@ -83,7 +118,7 @@ impl Plan<'_> {
 
 impl<'a> Images<'a> {
     pub fn new(
-        points: &[Vec3],
+        points: &'a [Vec3],
         tiling: &'a Tiling,
         reach: f64,
         workers: Workers,
@@ -99,16 +134,24 @@ impl<'a> Images<'a> {
         let task_len = light_task_len(points.len());
         let tasks = points.len().div_ceil(task_len);
         let mut starts = vec![0usize; tasks + 1];
-        let shared = Shared::new(&mut starts[1..]);
+        // The boxes are kept, as a loop whose end must first be worked out mispredicts dearly.
+        let mut boxes = large_zeroed::<StepBox>(if cell.axes == 0 { 0 } else { points.len() });
+        let mut wraps = large_zeroed(if tiling.is_wrapped() { points.len() } else { 0 });
+        let shared =
+            (Shared::new(&mut starts[1..]), Shared::new(&mut boxes), Shared::new(&mut wraps));
         workers.each(points.len(), task_len, |rows| {
-            let (task, mut count) = (rows.start / task_len, 0usize);
-            dispatch!(workers.simd.level, _ => for &point in &points[rows] {
-                if point.is_finite() {
-                    count = count.saturating_add(plan.steps_of(point).0.count());
-                }
-            });
-            // SAFETY: each task has its own count.
-            unsafe { shared.part(task..task + 1)[0] = count };
+            let task = rows.start / task_len;
+            let own = |is_kept: bool| if is_kept { rows.clone() } else { 0..0 };
+            // SAFETY: each task has its own points, and its own count.
+            let (count, boxes, wraps) = unsafe {
+                (
+                    shared.0.part(task..task + 1),
+                    shared.1.part(own(cell.axes > 0)),
+                    shared.2.part(own(tiling.is_wrapped())),
+                )
+            };
+            count[0] =
+                dispatch!(workers.simd.level, _ => plan.count(&points[rows.clone()], boxes, wraps));
         });
         (0..tasks)
             .for_each(|task| starts[task + 1] = starts[task + 1].saturating_add(starts[task]));
@@ -131,46 +174,33 @@ impl<'a> Images<'a> {
             });
         }
         let mut all = large_zeroed::<Image>(len);
-        let mut wraps = large_zeroed(if tiling.is_wrapped() { points.len() } else { 0 });
         let mut bounds = vec![Bounds::EMPTY; tasks];
-        let shared = (Shared::new(&mut all), Shared::new(&mut wraps), Shared::new(&mut bounds));
+        let shared = (Shared::new(&mut all), Shared::new(&mut bounds));
         let keeps_basis = cell.keeps_basis();
         workers.each(points.len(), task_len, |rows| {
             let task = rows.start / task_len;
-            // SAFETY: each task has its own points, and the images that were counted for them.
-            let (images, wraps, bounds) = unsafe {
-                let wrapped = if tiling.is_wrapped() { rows.clone() } else { 0..0 };
-                let images = shared.0.part(starts[task]..starts[task + 1]);
-                (images, shared.1.part(wrapped), shared.2.part(task..task + 1))
-            };
-            dispatch!(workers.simd.level, _ => {
-                let (mut end, mut around) = (0, Bounds::EMPTY);
-                for (at, &point) in points[rows.clone()].iter().enumerate() {
-                    if !point.is_finite() {
-                        continue;
-                    }
-                    let (steps, wrap) = plan.steps_of(point);
-                    let (start, index, mut wrapped) = (end, (rows.start + at) as u32, point);
-                    if let Some(own) = wraps.get_mut(at) {
-                        *own = cell.shift(wrap);
-                        wrapped = point - cell.translation(*own);
-                    }
-                    steps.for_each(#[inline(always)] |steps| {
-                        let moved = plan.number(steps);
-                        images[end] = Image { point, index, moved };
-                        end += 1;
-                        let place = wrapped + moves[moved as usize].1;
-                        around = around.union(Bounds { min: place, max: place });
-                    });
+            // SAFETY: each task has the images that were counted for its points.
+            let (images, bounds) = unsafe { (shared.0.part(starts[task]..starts[task + 1]), shared.1.part(task..task + 1)) };
+            bounds[0] = dispatch!(workers.simd.level, _ => {
+                let mut end = 0;
+                for index in rows.filter(|&index| points[index].is_finite()) {
+                    let (start, steps) = (end, boxes.get(index).unwrap_or(&StepBox::HOME));
+                    end += steps.count();
+                    plan.write(Image { point: points[index], index: index as u32, moved: 0 }, *steps, &mut images[start..end]);
                     if !keeps_basis {
                         images[start..end].sort_unstable_by_key(|image| moves[image.moved as usize].0);
                     }
                 }
-                bounds[0] = around;
+                let mut around = Bounds::EMPTY;
+                for image in images {
+                    let place = image.place(tiling, &moves, &wraps);
+                    around = around.union(Bounds { min: place, max: place });
+                }
+                around
             });
         });
         let bounds = bounds.into_iter().fold(Bounds::EMPTY, Bounds::union);
-        Ok(Self { tiling, all, moves, home: plan.number([0; 3]), wraps, bounds })
+        Ok(Self { points, tiling, all, moves, home: plan.number([0; 3]), wraps, bounds })
     }
 
     pub fn len(&self) -> usize {
@@ -184,39 +214,57 @@ impl<'a> Images<'a> {
     /// About where an image is, with the index of its point if it is at home.
     #[inline(always)]
     pub fn place(&self, rank: usize) -> (Vec3, u32) {
-        let Image { mut point, index, moved } = self.all[rank];
-        if let Some(&wrap) = self.wraps.get(index as usize) {
-            point = point - self.tiling.cell.translation(wrap);
-        }
-        let row = std::hint::select_unpredictable(moved == self.home, index, NOT_HOME);
-        (point + self.moves[moved as usize].1, row)
+        let image = &self.all[rank];
+        let row = select_unpredictable(image.moved == self.home, image.index, NOT_HOME);
+        (image.place(self.tiling, &self.moves, &self.wraps), row)
     }
 
+    #[inline(always)]
+    pub fn ruler(&self) -> Ruler<'_> {
+        let Self { points, all, moves, wraps, .. } = self;
+        Ruler { points, all, moves, wraps, cell: &self.tiling.cell }
+    }
+}
+
+/// What measures images, as a value that a loop can keep in registers.
+#[derive(Clone, Copy)]
+pub struct Ruler<'a> {
+    points: &'a [Vec3],
+    all: &'a [Image],
+    moves: &'a [(Shift, Vec3)],
+    wraps: &'a [Shift],
+    cell: &'a Cell,
+}
+
+impl Ruler<'_> {
     /// Asks for the memory of an image that is about to be measured.
     #[inline(always)]
-    pub fn prefetch(&self, rank: u32) {
+    pub fn prefetch(self, rank: u32) {
         prefetch_line(self.all.as_ptr().wrapping_add(rank as usize));
     }
 
-    /// The point of an image that is at home.
+    /// The squared distance from a point, the index and the shift of an image, as they are returned.
+    ///
+    /// # Safety
+    /// `row` must be a point's index, and `rank` an image's.
     #[inline(always)]
-    pub fn query(&self, rank: u32) -> Query {
-        let image = &self.all[rank as usize];
-        Query {
-            point: image.point,
-            wrap: self.wraps.get(image.index as usize).copied().unwrap_or_default(),
+    pub unsafe fn measure(self, row: u32, rank: u32) -> (f64, u32, Shift) {
+        // SAFETY: the caller answers for both, and each image has one of the moves.
+        let (query, image, (mut shift, mut translation)) = unsafe {
+            let image = self.all.get_unchecked(rank as usize);
+            (
+                *self.points.get_unchecked(row as usize),
+                image,
+                *self.moves.get_unchecked(image.moved as usize),
+            )
+        };
+        if !self.wraps.is_empty() {
+            shift = shift_less(
+                shift,
+                shift_less(self.wraps[image.index as usize], self.wraps[row as usize]),
+            );
+            translation = self.cell.translation(shift);
         }
-    }
-
-    /// The squared distance, the index and the shift of an image, as they are returned.
-    #[inline(always)]
-    pub fn measure(&self, query: &Query, rank: u32) -> (f64, u32, Shift) {
-        let image = &self.all[rank as usize];
-        let (mut shift, mut translation) = self.moves[image.moved as usize];
-        if let Some(&wrap) = self.wraps.get(image.index as usize) {
-            shift = shift_less(shift, shift_less(wrap, query.wrap));
-            translation = self.tiling.cell.translation(shift);
-        }
-        ((image.point - query.point + translation).length_sq(), image.index, shift)
+        ((image.point - query + translation).length_sq(), image.index, shift)
     }
 }
