@@ -194,6 +194,13 @@ class CloudIndex(Index):
 
     @uncompiled
     def farthest(self, count: int, start: int = 0) -> NDArray[np.int64]:
+        """Farthest point sampling: the indices of ``count`` points.
+
+        The first is ``start``, and each of the others is the point that is farthest from all those
+        before it; in a periodic cell, from their nearest images. A tie goes to the lowest index. No
+        index comes twice, and a point that is not finite is never chosen. ``ValueError`` is raised
+        if ``start`` is such a point, or if the cloud has fewer than ``count`` finite points.
+        """
         return farthest_of(self, count, start)
 
     @_compiles_if_plain

@@ -10,6 +10,8 @@ from collections.abc import Callable, Mapping, Sequence
 from functools import cache
 from typing import Any, TypeVar
 
+import numpy as np
+
 from . import _nearfield
 from ._arrays import check_rows, coordinates, indices
 from ._frameworks import Adapter, TorchAdapter, adapter_for, ready_tensor_adapter
@@ -99,17 +101,23 @@ class Exchange:
             specs.append((tuple(shape), dtype))
             values += math.prod(shape)
         if values > _MAX_VALUES:
-            raise MemoryError(_NO_ROOM)
+            raise _no_room_for(specs)
         try:
             arrays = adapter.empty(tuple(specs)) if specs else []
             exported = adapter.export(self._unexported, arrays)
             addresses = [adapter.address(array) for array in arrays]
         except (MemoryError, RuntimeError) as error:
             if adapter.is_out_of_memory(error):
-                raise MemoryError(_NO_ROOM) from error
+                raise _no_room_for(specs) from error
             raise
         self._unexported = []
         return exported, dict(zip(names, arrays, strict=True)), addresses
+
+
+def _no_room_for(specs: Sequence[tuple[tuple[int, ...], str]]) -> MemoryError:
+    size = sum(math.prod(shape) * np.dtype(dtype).itemsize for shape, dtype in specs)
+    rows = max((shape[0] for shape, _ in specs if shape), default=0)
+    return MemoryError(f"the result has {rows} rows in {size / 1e9:.3g} GB: {_NO_ROOM}")
 
 
 def with_room(free_cache: Callable[[], None], call: Callable[..., _Result], *args: Any) -> _Result:

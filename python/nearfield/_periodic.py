@@ -54,7 +54,7 @@ def as_cell(cell: Any, periodic: Any, axes: int) -> Cell | None:
         raise TypeError(f"cell must be {form}, not {reprlib.repr(cell)}")
     if array.shape not in ((), (axes,), (axes, axes)):
         raise ValueError(f"cell must be {form}, not of shape {array.shape}")
-    rows = array.tolist()
+    rows: Any = array.tolist()
     if array.ndim < 2:
         lengths = rows if array.ndim else [rows] * axes
         if any(length < 0 for length in lengths):

@@ -120,6 +120,7 @@ mod with_files {
     pub use crate::files::{Unit, UnitOptions, Units};
     pub use crate::tasks::align::AlignJob;
     pub use crate::tasks::change::ChangeJob;
+    pub use crate::tasks::clearance::{ClearanceJob, ClearanceOptions, ClearanceReport};
     pub use crate::tasks::compare::CompareJob;
     pub use crate::tasks::convert::{ConvertJob, ConvertReport};
     #[doc(hidden)]
@@ -166,7 +167,7 @@ pub mod inspection {
     pub use crate::tasks::align::{AlignOptions, Alignment, FreeMotion, align};
     pub use crate::tasks::change::{Change, ChangeOptions, ChangeReport, change};
     pub use crate::tasks::compare::{CompareOptions, Comparison, Direction, compare};
-    pub use crate::tasks::distance::{Deviation, DeviationOptions, distance};
+    pub use crate::tasks::distance::{Deviation, DeviationOptions, distance, mesh_distance};
     pub use crate::tasks::filter::{
         Fate, FilterOptions, FilterPlaces, FilterReport, Filtered, Outliers, filter, filter_with,
     };
