@@ -241,7 +241,7 @@ def test_bad_input_is_named(call, error, message):
 def test_pairs_that_cannot_fit_are_counted_and_refused():
     tree = KDTree(np.zeros((1_000_000, 1)))
     assert tree.count_neighbors(tree, 0) == 10**12
-    with pytest.raises(MemoryError, match="499999500000 pairs within the radius need 8000 GB"):
+    with pytest.raises(MemoryError, match=r"about 5.0e11 pairs within the radius need 80\d\d GB"):
         tree.query_pairs(0)
 
 

@@ -58,6 +58,15 @@ impl Layout {
         matches!(self, Self::Records | Self::Coo32 | Self::Coo64)
     }
 
+    /// The memory that a pair takes.
+    pub fn pair_bytes(self) -> usize {
+        match self {
+            Self::Lists | Self::SortedLists => 4,
+            Self::Pairs | Self::Coo32 => 16,
+            Self::Records | Self::Coo64 => 24,
+        }
+    }
+
     /// Room for `len` pairs, or else a shortage is raised. `counts` has each of the `queries` and
     /// the number of its pairs, in the order in which they will be written.
     pub fn allocate(
@@ -66,12 +75,10 @@ impl Layout {
         queries: usize,
         counts: impl Iterator<Item = (u32, u32)>,
     ) -> Links {
-        let pair_bytes = match self {
-            Self::Lists | Self::SortedLists => 4,
-            Self::Pairs | Self::Coo32 => 16,
-            Self::Records | Self::Coo64 => 24,
-        };
-        require(len.saturating_mul(pair_bytes), format_args!("the {len} pairs within the radius"));
+        require(
+            len.saturating_mul(self.pair_bytes()),
+            format_args!("the {len} pairs within the radius"),
+        );
         match self {
             Self::Lists | Self::SortedLists => {
                 let mut rows = large_filled(0..0, queries);

@@ -12,13 +12,19 @@ use crate::cloud::distance_sq;
 use crate::cloud::links::{Layout, Limits, Links, Writer};
 use crate::cloud::torus::Torus;
 use crate::cpu::set_bits;
+use crate::runtime::limits::has_room;
 use crate::runtime::prelude::*;
+use crate::runtime::shortage::Shortage;
 
 /// The most packets of one task.
 const MAX_TASK_PACKETS: usize = 64;
 /// A packet that meets more leaves is only counted, and searched again to be filled. So pairs that
 /// cannot fit are refused before much memory is taken.
 const MAX_KEPT_LEAVES: usize = 96;
+/// Fewer pairs are counted to the end before they are refused.
+const MIN_CHECKED_PAIRS: u64 = 1 << 26;
+/// The packets from which the number of pairs that were refused is estimated.
+const SAMPLED_PACKETS: usize = 256;
 /// The leaves whose lanes fit in a word.
 const GROUP: usize = 4;
 
@@ -43,9 +49,7 @@ impl CpuCloud {
     pub fn balls(&self, queries: &Self, torus: Torus, limits: Limits<'_>, layout: Layout) -> Links {
         let (queries, is_half) = (&queries.bvh, layout == Layout::Pairs);
         let search = Search { cloud: self, queries, torus, limits, is_half };
-        let task_len = search.task_len();
-        let starts = (0..queries.leaves.len()).into_par_iter().step_by(task_len).with_max_len(1);
-        let tasks: Vec<_> = starts.map(|first| search.count_task(first, task_len)).collect();
+        let tasks = search.count_all(layout.pair_bytes());
 
         let packets = tasks.iter().flat_map(|task| &task.packets).zip(&queries.leaves);
         let rows = packets.flat_map(|(found, leaf)| leaf.index.into_iter().zip(found.counts));
@@ -107,6 +111,34 @@ impl Search<'_> {
 
     fn packets(&self) -> impl IndexedParallelIterator<Item = usize> {
         (0..self.queries.leaves.len()).into_par_iter().with_max_len(self.task_len())
+    }
+
+    /// The count pass. It raises a shortage as soon as the pairs so far cannot fit.
+    fn count_all(&self, pair_bytes: usize) -> Vec<Task> {
+        let (task_len, total) = (self.task_len(), AtomicU64::new(0));
+        let count = |first| {
+            let task = self.count_task(first, task_len);
+            let before = total.fetch_add(task.pairs as u64, Relaxed);
+            let after = before + task.pairs as u64;
+            // A look at the free memory is too slow for every task.
+            let has_doubled = after.leading_zeros() < before.max(MIN_CHECKED_PAIRS).leading_zeros();
+            (!has_doubled || has_room(u128::from(after) * pair_bytes as u128)).then_some(task)
+        };
+        let starts = (0..self.queries.leaves.len()).into_par_iter().step_by(task_len);
+        starts.with_max_len(1).map(count).collect::<Option<_>>().unwrap_or_else(|| {
+            let pairs = self.estimate().max(total.into_inner().into());
+            let what = format_args!("about {:.1e} pairs within the radius", pairs as f64);
+            Shortage::new(pairs * pair_bytes as u128, what).raise()
+        })
+    }
+
+    /// The number of pairs, from a sample of the packets.
+    fn estimate(&self) -> u128 {
+        let packets = self.queries.leaves.len();
+        let sample = (0..packets).step_by(packets.div_ceil(SAMPLED_PACKETS));
+        let pairs =
+            sample.clone().map(|leaf| self.search(leaf, 0, &mut Vec::new()).pairs() as u128);
+        pairs.sum::<u128>() * packets as u128 / sample.len() as u128
     }
 
     fn count_task(&self, first: usize, len: usize) -> Task {
