@@ -13,7 +13,7 @@ use super::small_k;
 use crate::backend::DeviceResult;
 use crate::bvh::cloud::{Bvh, WIDTH};
 use crate::bvh::order::Order;
-use crate::cloud::{NO_POINT, Queries, Table};
+use crate::cloud::{NO_POINT, Queries, Rows, Table};
 use crate::geometry::{Points, Vec3};
 use crate::runtime::prelude::*;
 
@@ -149,7 +149,10 @@ fn in_runs(
 /// Longer rows are filled one at a time, as merging costs the square of their length.
 const MAX_PACKET_K: usize = 512;
 /// Fewer queries are too far apart to share a traversal.
-pub const MIN_PACKET_QUERIES: usize = 16;
+const MIN_PACKET_QUERIES: usize = 16;
+/// For a small k, so are up to this many, if the cloud has this many points for each of them.
+const MAX_SPARSE_QUERIES: usize = 256;
+const MIN_POINTS_PER_SPARSE_QUERY: usize = 32;
 
 /// The inputs and the output that all the runs of a batch share.
 pub struct Task<'a> {
@@ -160,6 +163,13 @@ pub struct Task<'a> {
 }
 
 impl Task<'_> {
+    /// Whether so many queries are answered sooner one by one, on the calling thread.
+    pub fn has_few(&self, queries: usize) -> bool {
+        let sparse = MAX_SPARSE_QUERIES.min(self.bvh.finite / MIN_POINTS_PER_SPARSE_QUERY);
+        queries < MIN_PACKET_QUERIES
+            || queries <= sparse && matches!(self.table.rows, Rows::Even(..=small_k::MAX_K))
+    }
+
     /// Fills the rows of all the queries, as they come.
     ///
     /// # Safety

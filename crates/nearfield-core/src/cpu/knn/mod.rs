@@ -121,7 +121,7 @@ impl NeighborBackend for CpuCloud {
         let task =
             batch::Task { bvh: &self.bvh, table, radius, exclude_self: queries.excludes_self() };
         if let Queries::Given(points) = queries
-            && points.len() < batch::MIN_PACKET_QUERIES
+            && task.has_few(points.len())
         {
             // SAFETY: no other thread has this table.
             unsafe { dispatch!(self.simd.level, simd => task.fill_few(simd, points)) };
