@@ -173,7 +173,7 @@ fn into_python(py: Python<'_>, links: Links, points: usize) -> Object<'_> {
             let shape = [pairs.len(), 2];
             Ok(pairs.into_flattened().into_pyarray(py).reshape(shape)?.into_any())
         }
-        Links::Records(records) => Ok(Link::into_words(records).into_pyarray(py).into_any()),
+        Links::Records(records) => Ok(Link::words_of(records).into_pyarray(py).into_any()),
         Links::Coo32(rows, columns, values) => {
             let places = (rows.into_pyarray(py), columns.into_pyarray(py));
             (values.into_pyarray(py), places).into_bound_py_any(py)

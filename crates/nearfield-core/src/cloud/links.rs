@@ -20,7 +20,7 @@ pub struct Link {
 
 impl Link {
     /// The same memory, for an array that has no type for records.
-    pub fn into_words(records: Vec<Self>) -> Vec<i64> {
+    pub fn words_of(records: Vec<Self>) -> Vec<i64> {
         bytemuck::cast_vec(records)
     }
 }

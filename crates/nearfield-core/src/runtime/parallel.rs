@@ -281,7 +281,7 @@ mod tests {
     fn a_serial_call_never_leaves_its_thread() {
         let caller = std::thread::current().id();
         let stays = || std::thread::current().id() == caller;
-        let all_stay = || (0..1000).into_par_iter().with_max_len(1).all(|_| stays());
+        let all_stay = || IntoPar::into_par_iter(0..1000).with_max_len(1).all(|_| stays());
         let threads = crate::runtime::threads::Threads::default();
         assert_eq!(serially(|| threads.run(|| join(all_stay, stays))).unwrap(), (true, true));
         assert!(!threads.run(stays).unwrap());

@@ -175,7 +175,7 @@ impl Search<'_> {
         let all_limits_sq = block(simd, &limits_sq);
         let greatest = all_limits_sq[0].max(all_limits_sq[1]).reduce_max();
         let packet = Packet::new(simd, self.queries, leaf, self.torus, greatest);
-        let (mut counts, mut group, mut leaves) = ([0; WIDTH], Hits::default(), 0);
+        let (mut counts, mut group, mut leaves) = ([0; WIDTH], Hits::default(), 0usize);
         let start = hits.len();
         packet.traverse(
             bvh,
@@ -205,7 +205,7 @@ impl Search<'_> {
                 }
                 group.leaves[leaves % GROUP] = child.number as u32;
                 leaves += usize::from(any != 0);
-                if any != 0 && leaves % GROUP == 0 && leaves < max_leaves {
+                if any != 0 && leaves.is_multiple_of(GROUP) && leaves < max_leaves {
                     hits.push(std::mem::take(&mut group));
                 }
                 0
@@ -215,7 +215,7 @@ impl Search<'_> {
             hits.truncate(start);
             return Found { counts, groups: None };
         }
-        if leaves % GROUP != 0 {
+        if !leaves.is_multiple_of(GROUP) {
             hits.push(group);
         }
         Found { counts, groups: Some(hits.len() - start) }
