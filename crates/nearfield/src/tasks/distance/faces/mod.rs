@@ -123,10 +123,11 @@ impl Faces<'_> {
         let mut doubt = None;
         match self.target {
             Target::Closest(reference) if options.plane.is_none() => {
-                let is_nearest_known = self.find_nearest(mesh, *reference)?;
+                self.find_nearest(mesh, *reference)?;
                 doubt = bounded::Search::new(*reference, &options, &mut self.extremes)
                     .run(&surface.triangles)?;
-                if !is_nearest_known {
+                // No bound says where the excluded points end.
+                if options.exclude_boundary {
                     self.search_by_samples(surface)?;
                 }
             }
@@ -162,11 +163,10 @@ impl Faces<'_> {
     }
 
     /// Measures the point that is nearest to the reference, unless the values reach zero already.
-    /// Says whether the extreme towards zero is then known.
-    fn find_nearest(&mut self, mesh: &MeshIndex, reference: Reference<'_>) -> Result<bool, Error> {
+    fn find_nearest(&mut self, mesh: &MeshIndex, reference: Reference<'_>) -> Result<(), Error> {
         let [min, max] = self.extremes.values();
         if min <= 0.0 && max >= 0.0 {
-            return Ok(true);
+            return Ok(());
         }
         let mut nearest = (f64::INFINITY, Vec3::ZERO);
         match reference {
@@ -191,8 +191,7 @@ impl Faces<'_> {
                 }
             }
         }
-        let is_beyond = self.options.max_distance.is_some_and(|cutoff| nearest.0 > cutoff);
-        Ok(!self.measure(&[nearest.1])?[0].is_nan() || is_beyond)
+        self.measure(&[nearest.1]).map(drop)
     }
 
     /// Measures the faces straight above and below the reference's vertices, where its peaks are.
