@@ -9,11 +9,12 @@ use crate::backend::clearance::COORDINATE_BLUR;
 use crate::bvh::mesh::local::FARTHEST;
 use crate::bvh::mesh::{Block, Column, RAY_MARGIN};
 use crate::cpu::scores::{self, Positions, Shape};
+use crate::geometry::Vec3;
 
 /// The float32 error of a gap, as a share of the lengths that it is made of.
 const MARGIN: f64 = 2.0 * RAY_MARGIN as f64;
-/// From so many times their size, two shapes are also bounded with their distance in float64.
-const FAR_SIZES: f64 = 8.0;
+/// From so many times their size, two shapes are also bounded along the line between them.
+const FAR_SIZES: f64 = 0.5;
 
 /// A box or a triangle in each lane, with the `shape` of a [`Block`].
 #[derive(Clone, Copy)]
@@ -91,6 +92,35 @@ impl<S: Simd> Figure<S> {
     }
 }
 
+/// How far each lane of a block reaches from the anchor along a unit vector.
+#[inline(always)]
+fn reaches<S: Simd>(simd: S, block: &Block, kind: Shape, direction: [f32; 3]) -> f32x16<S> {
+    let (direction, zero) = (splat(simd, direction), f32x16::splat(simd, 0.0));
+    let (mut slopes, mut offsets) = ([zero; 3], [zero; 3]);
+    for (i, axis) in block.frame.iter().enumerate() {
+        slopes[i] = dot(load(simd, axis), direction);
+        offsets[i] = f32x16::load_array_ref(simd, &axis[3]);
+    }
+    Figure { kind, shape: load(simd, &block.shape) }.reach(slopes) - dot(slopes, offsets)
+}
+
+/// How far a probe's faces reach from its origin along a unit vector. The corners of a box stand
+/// well off a curved surface, so the lanes below it are asked instead.
+fn probe_reach(level: Level, probe: &Probe<'_>, direction: Vec3) -> f64 {
+    let Probe { mesh, link, axes: [u, v, _], shape, .. } = *probe;
+    if probe.kind == Shape::Triangle {
+        let (along, up) = (u.dot(direction), v.dot(direction));
+        return (-along * shape.x).max(along * shape.y).max(up * shape.z);
+    }
+    let (kind, block) = (mesh.shape_in(link), &mesh.bvh.blocks[link as usize]);
+    let way = mesh.transposed.turn(direction).to_f32();
+    let reach = -dispatch!(level, simd => {
+        scores::if_used(simd, block, -reaches(simd, block, kind, way)).reduce_min()
+    });
+    (mesh.position(block.anchor.into()) - probe.origin).dot(direction)
+        + f64::from(reach + block.slack) * mesh.local_unit
+}
+
 /// A probe in the local space of a block, from its anchor.
 struct LocalProbe {
     kind: Shape,
@@ -139,7 +169,7 @@ impl Gaps {
     /// bounds the shifts that coordinates have gone through.
     pub fn new(
         level: Level,
-        probe: &Probe,
+        probe: &Probe<'_>,
         mesh: &PosedMesh<'_>,
         (block, radius): (u32, f64),
         [skew, drift]: [f64; 2],
@@ -162,7 +192,7 @@ impl Gaps {
         });
         // As in `closest::far`, only the reach of each lane towards the probe is float32.
         let far = (distance > FAR_SIZES * size).then(|| offset / distance);
-        let start = far.map_or(0.0, |direction| distance - probe.reach(-direction));
+        let start = far.map_or(0.0, |direction| distance - probe_reach(level, probe, -direction));
         let near_margin = ((start + (MARGIN + 8.0 * skew) * (distance + size)) * scale) as f32;
         let base = start - blur;
         let limit = (((cutoff - base) * scale) as f32).next_up().min(f32::MAX);
@@ -173,7 +203,7 @@ impl Gaps {
                 rest = near.gaps(simd, block, kind) - near_margin;
             }
             if let Some(direction) = far {
-                rest = rest.max(-scores::reach_along(simd, block, kind, direction));
+                rest = rest.max(-reaches(simd, block, kind, direction));
             }
             let open = scores::if_used(simd, block, rest).simd_le(limit).to_bitmask();
             (rest.to_array(), open as u32)

@@ -28,7 +28,10 @@ pub struct Target {
 }
 
 /// The box or the triangle of a branch.
-pub struct Probe {
+pub struct Probe<'a> {
+    pub mesh: &'a PosedMesh<'a>,
+    /// As in a [`Target`].
+    pub link: u32,
     pub kind: Shape,
     pub origin: Vec3,
     pub axes: [Vec3; 3],
@@ -38,18 +41,6 @@ pub struct Probe {
     pub radius: f64,
     /// No face is farther outside it.
     pub slack: f64,
-}
-
-impl Probe {
-    /// How far it reaches from its origin along a unit vector.
-    pub fn reach(&self, direction: Vec3) -> f64 {
-        let ([u, v, w], [a, b, c]) = (self.axes, self.shape.to_array());
-        let (x, y, z) = (u.dot(direction), v.dot(direction), w.dot(direction));
-        match self.kind {
-            Shape::Box => x.abs() * a + y.abs() * b + z.abs() * c,
-            Shape::Triangle => (-x * a).max(x * b).max(y * c),
-        }
-    }
 }
 
 #[inline(always)]
@@ -120,7 +111,7 @@ impl<'a> PosedMesh<'a> {
     }
 
     #[inline]
-    pub fn probe(&self, branch: Branch, Target { kind, radius, .. }: Target) -> Probe {
+    pub fn probe(&self, branch: Branch, Target { link, kind, radius }: Target) -> Probe<'_> {
         let (origin, [u, v, w], shape, slack) = if branch == Branch::ROOT {
             let bounds = self.surface.bounds;
             let (middle, half) = (self.bvh.space.position(bounds.centre()), bounds.size() * 0.5);
@@ -135,6 +126,15 @@ impl<'a> PosedMesh<'a> {
         };
         let (origin, axes) =
             (self.position(origin), [self.pose.turn(u), self.pose.turn(v), self.pose.turn(w)]);
-        Probe { kind, origin, axes, shape, radius, slack: slack * self.local_unit }
+        Probe {
+            mesh: self,
+            link,
+            kind,
+            origin,
+            axes,
+            shape,
+            radius,
+            slack: slack * self.local_unit,
+        }
     }
 }
