@@ -3,8 +3,7 @@
 use std::path::PathBuf;
 
 use clap::Args;
-use nearfield::Transform;
-use nearfield::front_end::clearance::{ClearanceJob, ClearanceOptions, ClearanceReport};
+use nearfield::{ClearanceJob, ClearanceOptions, ClearanceReport, Transform};
 
 use crate::Failure;
 use crate::arguments::{Flags, Model, Shared, Units};

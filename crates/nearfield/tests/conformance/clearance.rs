@@ -1,6 +1,9 @@
 //! Mesh against mesh.
 
+use std::ops::ControlFlow::Continue;
+
 use fastrand::Rng;
+use nearfield::inspection::{DeviationOptions, mesh_distance};
 use nearfield::{Clearance, Device, DistanceOptions, IndexOptions, MeshIndex, Sign};
 use nearfield_core::backend::brute::BruteForce;
 use nearfield_core::backend::clearance::{ClearanceBackend, OtherMesh};
@@ -144,6 +147,31 @@ fn a_solid_holds_any_one_body_but_none_in_a_cavity(device: Device) {
     assert_eq!((back[0].face, back[0].other_face), (12, -1));
 }
 
+fn no_point_of_a_measured_mesh_is_beyond_its_extremes(device: Device) {
+    for round in 0..rounds() / 2 {
+        let rng = &mut Rng::with_seed(round);
+        let place = Pose::of_round(round, rng);
+        let reference = Shape::torus(16, 9).posed(&place);
+        let own = Shape::cube(1).posed(&Pose::rotation(rng)).placed(1.5, [0.0; 3]).posed(&place);
+        let [found, expected] = [device, Device::Brute].map(|device| {
+            let (reference, options) = (index(&reference, device), DeviationOptions::default());
+            let found =
+                mesh_distance(&own.vertices, &own.faces, &reference, &options, |_| Continue(()));
+            let summary = found.unwrap().summary;
+            ([summary.statistics.min(), summary.statistics.max()], [summary.min_at, summary.max_at])
+        });
+        assert_eq!(found, expected);
+        let ([min, max], places) = found;
+        let samples = (0..2000).map(|_| own.point_on(rng).to_array());
+        let points = Vec::from_iter(places.into_iter().flatten().chain(samples));
+        let values =
+            index(&reference, device).distance(&points, DistanceOptions::default()).unwrap();
+        let margin = 2e-6 * place.scale;
+        assert!((values[0] - min).abs() < margin && (values[1] - max).abs() < margin);
+        assert!(values.iter().all(|value| (min - margin..max + margin).contains(value)));
+    }
+}
+
 /// The gap along the line between the two points proves that no others are nearer.
 fn two_triangles_are_nearest_at_their_points() {
     let rng = &mut Rng::with_seed(2);
@@ -182,6 +210,7 @@ tests! {
         ties_go_to_the_lowest_faces,
         a_long_search_finds_what_a_vertex_does,
         bars_that_cross_have_no_clearance,
+        no_point_of_a_measured_mesh_is_beyond_its_extremes,
         a_solid_holds_any_one_body_but_none_in_a_cavity;
     ONCE:
         two_triangles_are_nearest_at_their_points,
