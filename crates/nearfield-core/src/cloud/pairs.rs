@@ -1,7 +1,7 @@
 //! The pairs of a cloud that are within a radius.
 
 use super::cell::Shift;
-use crate::runtime::memory::large_zeroed;
+use crate::runtime::memory::{large_vec, large_zeroed};
 use crate::runtime::shortage::{self, Shortage};
 
 /// The bytes of a pair.
@@ -32,17 +32,31 @@ impl Pairs {
         self.first.is_empty()
     }
 
-    /// Room for so many, if they fit.
+    /// So many zeros, if they fit.
     #[doc(hidden)]
     pub fn zeroed(len: usize) -> Result<Self, Shortage> {
-        admit_pairs(len as u128 * PAIR_BYTES as u128, "the", len as u128)?;
-        keep_for_reuse(2 * len * PAIR_BYTES);
-        shortage::catch(|| Self {
+        Self::allocate(len, || Self {
             first: large_zeroed(len),
             second: large_zeroed(len),
             distance: large_zeroed(len),
             shift: large_zeroed(len),
         })
+    }
+
+    /// Empty columns with room for so many, if they fit. Unless it `has_shifts`, those are zeros.
+    pub(crate) fn with_room(len: usize, has_shifts: bool) -> Result<Self, Shortage> {
+        Self::allocate(len, || Self {
+            first: large_vec(len),
+            second: large_vec(len),
+            distance: large_vec(len),
+            shift: if has_shifts { large_vec(len) } else { large_zeroed(len) },
+        })
+    }
+
+    fn allocate(len: usize, columns: impl FnOnce() -> Self) -> Result<Self, Shortage> {
+        admit_pairs(len as u128 * PAIR_BYTES as u128, "the", len as u128)?;
+        keep_for_reuse(2 * len * PAIR_BYTES);
+        shortage::catch(columns)
     }
 }
 

@@ -6,7 +6,7 @@ use std::sync::{Arc, OnceLock};
 use nearfield_core::cloud::pairs::Pairs;
 use nearfield_core::cloud::tiling::{Extent, Tiling};
 use nearfield_core::cloud::{Queries, Radius, Table};
-use nearfield_core::cpu::{CpuCloud, SimdLevel};
+use nearfield_core::cpu::{self, CpuCloud, SimdLevel};
 use nearfield_core::runtime::cancel::Checkpoints;
 use nearfield_core::runtime::memory::collect_large;
 use nearfield_core::runtime::parallel::*;
@@ -169,6 +169,6 @@ impl ImageBackend for HostCloud {
 
     fn pairs(&self, radius: f64, is_full: bool) -> Outcome<Pairs> {
         let points = shortage::catch(|| self.points())??;
-        self.tiling().pairs(&points, (radius, is_full), self.threads, self.simd)
+        cpu::pairs(&points, self.tiling(), (radius, is_full), self.threads, self.simd)
     }
 }

@@ -16,6 +16,7 @@ use crate::cloud::cell::UNDERFLOW_LENGTH;
 use crate::geometry::{Bounds, Vec3};
 use crate::runtime::cancel::poll;
 use crate::runtime::prelude::*;
+use crate::runtime::shortage::grow;
 
 /// The lanes of the widest vector, which may be read or written past the end of a list.
 pub const PADDING: usize = 16;
@@ -233,67 +234,125 @@ impl Grid {
         self.ranks.len().min(9 * RUN_BINS as usize * self.fullest_bin)
     }
 
-    /// Writes the ranks of a point's candidates to the start of a `list`: all others if `is_full`,
+    /// Writes the ranks of a point's candidates to a `list` from `start` on: all others if `is_full`,
     /// and else those of a higher rank. Gives their number, and whether all are surely within the
-    /// radius. The list is spoilt unless it has room for them and [`PADDING`] more.
+    /// radius. The list grows to have [`PADDING`] after them.
     #[inline(always)]
     pub fn list<S: Simd>(
         &self,
         simd: S,
         home: Home,
         is_full: bool,
-        list: &mut [u32],
+        list: &mut Vec<u32>,
+        start: usize,
     ) -> (usize, bool) {
-        // The rest of a run goes to the back of a queue, so that only the last vector mispredicts.
-        let (mut queue, mut queued) = ([[0u32; 2]; QUEUE], 0);
-        let bins = self.starts.len() - 1;
+        let (lanes, slot, [x, y, z]) = (S::u32s::LEN as u32, home.slot as usize, &self.units);
+        let next = self.ranks[slot] + 1;
+        let mut scan = Scan::<S> {
+            columns: ([x, y, z], &self.ranks),
+            own: [
+                S::i32s::splat(simd, x[slot]),
+                S::i32s::splat(simd, y[slot]),
+                S::i32s::splat(simd, z[slot]),
+            ],
+            next: S::u32s::splat(simd, next),
+            wanted: S::u32s::splat(simd, if is_full { u32::MAX } else { u32::MAX - next }),
+            outer_sq: S::f32s::splat(simd, self.limits_sq[1]),
+            farthest_sq: S::f32s::splat(simd, -1.0),
+            end: start,
+        };
+        // Most runs fit in a vector. The rest of each goes to the back of a queue, so that only the
+        // last vector of all mispredicts.
+        let (mut queue, mut queued, mut left) = ([[0u32; 2]; QUEUE], 0, 0);
+        let (starts, bins) = (self.starts.as_slice(), self.starts.len() - 1);
+        let room = with_room(list, start + (self.runs.len() + 1) * PADDING);
         for &run in &self.runs {
             let from = home.bin as usize + run as usize;
             let from = from.min(from.wrapping_sub(bins));
-            let to = from + RUN_BINS as usize;
-            let slots = [self.starts[from], self.starts[to.min(bins)]];
-            queue[queued % QUEUE] = slots;
-            queued += usize::from(slots[0] < slots[1]);
+            let mut to = from + RUN_BINS as usize;
             // A run of a hashed table may go on at its start.
             if to > bins {
-                queue[queued % QUEUE] = [0, self.starts[to - bins]];
-                queued += 1;
+                let end = starts[to - bins];
+                (queue[queued % QUEUE], queued, left, to) =
+                    ([0, end], queued + 1, left + end as usize, bins);
             }
+            // SAFETY: a bin and a run are each below the number of bins. No start is beyond the
+            // slots, and the list has room for a vector of each run.
+            let (first, end) = unsafe {
+                let (first, end) = (*starts.get_unchecked(from), *starts.get_unchecked(to));
+                scan.take(simd, first, end, room);
+                (first, end)
+            };
+            queue[queued % QUEUE] = [first + lanes, end];
+            (queued, left) =
+                (queued + usize::from(first + lanes < end), left + (end - first) as usize);
         }
-
-        let (lanes, slot, [x, y, z]) = (S::u32s::LEN, home.slot as usize, &self.units);
-        let own = [
-            S::i32s::splat(simd, x[slot]),
-            S::i32s::splat(simd, y[slot]),
-            S::i32s::splat(simd, z[slot]),
-        ];
-        // The ranks after its own come first, as the difference wraps around.
-        let next = self.ranks[slot] + 1;
-        let wanted = if is_full { u32::MAX } else { u32::MAX - next };
-        let numbers = S::u32s::from_slice(simd, &LANE_NUMBERS[..lanes]);
-        let (mut taken, mut len, last) = (0, 0, list.len() - PADDING);
-        let mut farthest_sq = S::f32s::splat(simd, -1.0);
+        let (room, mut taken) = (with_room(list, start + left + PADDING), 0);
         while taken < queued {
             let [first, end] = queue[taken % QUEUE];
-            queue[queued % QUEUE] = [first + lanes as u32, end];
-            (taken, queued) = (taken + 1, queued + usize::from(first + (lanes as u32) < end));
-            let slots = || first as usize..first as usize + lanes;
-            // SAFETY: `first` is at most the number of slots, after which there is padding.
-            let ([x, y, z], ranks) = unsafe {
-                let units =
-                    [x.get_unchecked(slots()), y.get_unchecked(slots()), z.get_unchecked(slots())];
-                (units, S::u32s::from_slice(simd, self.ranks.get_unchecked(slots())))
-            };
-            let x: S::f32s = (S::i32s::from_slice(simd, x) - own[0]).to_float();
-            let y: S::f32s = (S::i32s::from_slice(simd, y) - own[1]).to_float();
-            let z: S::f32s = (S::i32s::from_slice(simd, z) - own[2]).to_float();
-            let distance_sq = z.mul_add(z, y.mul_add(y, x * x));
-            let counts = numbers.simd_lt(end - first) & (ranks - next).simd_lt(wanted);
-            let is_near = distance_sq.simd_le(self.limits_sq[1]) & counts;
-            farthest_sq = is_near.select(farthest_sq.max(distance_sq), farthest_sq);
-            ranks.compress(is_near).store_slice(&mut list[len.min(last)..][..lanes]);
-            len += is_near.to_bitmask().count_ones() as usize;
+            queue[queued % QUEUE] = [first + lanes, end];
+            (taken, queued) = (taken + 1, queued + usize::from(first + lanes < end));
+            // SAFETY: the run is within the slots, and the list has room for all of every run.
+            unsafe { scan.take(simd, first, end, room) };
         }
-        (len, !farthest_sq.simd_gt(self.limits_sq[0]).any_true())
+        (scan.end - start, !scan.farthest_sq.simd_gt(self.limits_sq[0]).any_true())
+    }
+}
+
+#[inline(always)]
+fn with_room(list: &mut Vec<u32>, len: usize) -> &mut [u32] {
+    if list.len() < len {
+        let more = len + len / 2 - list.len();
+        grow(list, more).unwrap_or_else(|shortage| shortage.raise());
+        list.resize(list.len() + more, 0);
+    }
+    list
+}
+
+/// One point's search through its runs.
+struct Scan<'a, S: Simd> {
+    columns: ([&'a [i32]; 3], &'a [u32]),
+    own: [S::i32s; 3],
+    /// The rank after its own, and how many from there on are wanted. The difference wraps around.
+    next: S::u32s,
+    wanted: S::u32s,
+    outer_sq: S::f32s,
+    /// Of the candidates in each lane.
+    farthest_sq: S::f32s,
+    /// That of the list.
+    end: usize,
+}
+
+impl<S: Simd> Scan<'_, S> {
+    /// Lists the candidates in the vector of slots from `first` on, of those before `end`.
+    ///
+    /// # Safety
+    /// `first` must be at most the number of slots, and the list have room for a vector more.
+    #[inline(always)]
+    unsafe fn take(&mut self, simd: S, first: u32, end: u32, list: &mut [u32]) {
+        let (lanes, ([x, y, z], ranks)) = (S::u32s::LEN, self.columns);
+        let slots = || first as usize..first as usize + lanes;
+        // SAFETY: the columns have padding, and the caller answers for the rest.
+        let ([x, y, z], ranks, room) = unsafe {
+            let units =
+                [x.get_unchecked(slots()), y.get_unchecked(slots()), z.get_unchecked(slots())];
+            (
+                units,
+                ranks.get_unchecked(slots()),
+                list.get_unchecked_mut(self.end..self.end + lanes),
+            )
+        };
+        let x: S::f32s = (S::i32s::from_slice(simd, x) - self.own[0]).to_float();
+        let y: S::f32s = (S::i32s::from_slice(simd, y) - self.own[1]).to_float();
+        let z: S::f32s = (S::i32s::from_slice(simd, z) - self.own[2]).to_float();
+        let (distance_sq, ranks) =
+            (z.mul_add(z, y.mul_add(y, x * x)), S::u32s::from_slice(simd, ranks));
+        let is_in_run = S::u32s::from_slice(simd, &LANE_NUMBERS[..lanes]).simd_lt(end - first);
+        let is_near = is_in_run
+            & (ranks - self.next).simd_lt(self.wanted)
+            & distance_sq.simd_le(self.outer_sq);
+        self.farthest_sq = is_near.select(self.farthest_sq.max(distance_sq), self.farthest_sq);
+        ranks.compress(is_near).store_slice(room);
+        self.end += is_near.to_bitmask().count_ones() as usize;
     }
 }

@@ -3,6 +3,8 @@
 use std::hint::select_unpredictable;
 
 use bytemuck::Zeroable;
+use fearless_simd::f64x4;
+use fearless_simd::prelude::*;
 
 use super::{Shared, Workers, light_task_len};
 use crate::cloud::MAX_POINTS;
@@ -181,7 +183,7 @@ impl<'a> Images<'a> {
             let task = rows.start / task_len;
             // SAFETY: each task has the images that were counted for its points.
             let (images, bounds) = unsafe { (shared.0.part(starts[task]..starts[task + 1]), shared.1.part(task..task + 1)) };
-            bounds[0] = dispatch!(workers.simd.level, _ => {
+            bounds[0] = dispatch!(workers.simd.level, simd => {
                 let mut end = 0;
                 for index in rows.filter(|&index| points[index].is_finite()) {
                     let (start, steps) = (end, boxes.get(index).unwrap_or(&StepBox::HOME));
@@ -191,12 +193,13 @@ impl<'a> Images<'a> {
                         images[start..end].sort_unstable_by_key(|image| moves[image.moved as usize].0);
                     }
                 }
-                let mut around = Bounds::EMPTY;
+                let (mut min, mut max) = (f64x4::splat(simd, f64::INFINITY), f64x4::splat(simd, f64::NEG_INFINITY));
                 for image in images {
-                    let place = image.place(tiling, &moves, &wraps);
-                    around = around.union(Bounds { min: place, max: place });
+                    let Vec3 { x, y, z } = image.place(tiling, &moves, &wraps);
+                    let place = f64x4::simd_from(simd, [x, y, z, z]);
+                    (min, max) = (min.min(place), max.max(place));
                 }
-                around
+                Bounds { min: Vec3::new(min[0], min[1], min[2]), max: Vec3::new(max[0], max[1], max[2]) }
             });
         });
         let bounds = bounds.into_iter().fold(Bounds::EMPTY, Bounds::union);

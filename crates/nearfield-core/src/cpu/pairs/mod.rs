@@ -7,6 +7,7 @@
 
 mod grid;
 mod images;
+mod network;
 mod rows;
 
 use std::ops::Range;
@@ -23,7 +24,7 @@ use crate::cloud::tiling::Tiling;
 use crate::geometry::Vec3;
 use crate::runtime::limits::has_room;
 use crate::runtime::prelude::*;
-use crate::runtime::shortage::{self, Shortage, grow};
+use crate::runtime::shortage::{self, Shortage};
 use grid::{Grid, Home, PADDING};
 use images::Images;
 use rows::Partners;
@@ -132,16 +133,7 @@ impl Search<'_> {
         list: &mut Vec<u32>,
         start: usize,
     ) -> usize {
-        let (len, is_sure) = loop {
-            let found = self.grid.list(simd, home, is_full, &mut list[start..]);
-            let needed = start + found.0 + PADDING;
-            if needed <= list.len() {
-                break found;
-            }
-            let more = needed + needed / 2 - list.len();
-            grow(list, more).unwrap_or_else(|shortage| shortage.raise());
-            list.resize(list.len() + more, 0);
-        };
+        let (len, is_sure) = self.grid.list(simd, home, is_full, list, start);
         if is_sure {
             return len;
         }
@@ -163,7 +155,8 @@ impl Search<'_> {
         let latest = AtomicU64::new(16 * task_len as u64);
         self.workers.each(self.grid.homes.len().div_ceil(stride), task_len, |numbers| {
             let (task, mut counts) = (numbers.start / task_len, Vec::with_capacity(numbers.len()));
-            let (mut list, mut end) = (large_zeroed(latest.load(Relaxed) as usize + PADDING), 0);
+            let (mut list, mut end) =
+                (large_zeroed(latest.load(Relaxed) as usize + 32 * PADDING), 0);
             dispatch!(self.workers.simd.level, simd => for number in numbers {
                 let home = self.grid.homes[number * stride];
                 let count = self.partners(simd, home, self.is_full || is_sample, &mut list, end);
@@ -204,18 +197,5 @@ impl Search<'_> {
         (0..len).for_each(|row| offsets[row + 1] += offsets[row]);
         let lists = lists.into_iter().map(|list| list.into_inner().unwrap_or_default()).collect();
         Partners { offsets, places, lists }
-    }
-}
-
-impl Tiling {
-    /// As [`pairs`].
-    pub fn pairs(
-        &self,
-        points: &[Vec3],
-        wanted: (f64, bool),
-        threads: Threads,
-        simd: SimdLevel,
-    ) -> DeviceResult<Pairs> {
-        pairs(points, self, wanted, threads, simd)
     }
 }

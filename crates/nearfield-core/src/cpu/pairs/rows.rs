@@ -1,19 +1,19 @@
 //! Sorts each point's partners, and measures them into the result from its start to its end.
 
+use std::mem::MaybeUninit;
 use std::ops::Range;
 
 use fearless_simd::prelude::*;
 
-use super::grid::{LANE_NUMBERS, PADDING};
+use super::grid::PADDING;
 use super::images::Images;
+use super::network::network_sort;
 use super::{Shared, Workers};
 use crate::cloud::cell::Shift;
 use crate::cloud::pairs::Pairs;
 use crate::runtime::prelude::*;
 use crate::runtime::shortage::Shortage;
 
-/// Longer rows are sorted by comparisons.
-const MAX_RANKED: usize = 256;
 /// The pairs that are sorted and then measured, unless one row has more.
 const BATCH_PAIRS: usize = 1 << 10;
 /// The most pairs of a task. Its part of each array is then a huge page, which no other thread clears.
@@ -46,10 +46,11 @@ impl Partners {
 }
 
 struct Columns {
-    first: Shared<i64>,
-    second: Shared<i64>,
-    distance: Shared<f64>,
-    shift: Shared<Shift>,
+    first: Shared<MaybeUninit<i64>>,
+    second: Shared<MaybeUninit<i64>>,
+    distance: Shared<MaybeUninit<f64>>,
+    /// Empty with no cell. The shifts then stay zero, and pages that are never written cost nothing.
+    shift: Shared<MaybeUninit<Shift>>,
 }
 
 pub fn measure(
@@ -58,15 +59,15 @@ pub fn measure(
     workers: Workers,
 ) -> Result<Pairs, Shortage> {
     let starts = &partners.offsets[..partners.places.len()];
-    let mut pairs = Pairs::zeroed(partners.entries(0..starts.len()).end)?;
+    let len = partners.entries(0..starts.len()).end;
+    let mut pairs = Pairs::with_room(len, images.is_periodic())?;
     let columns = Columns {
-        first: Shared::new(&mut pairs.first),
-        second: Shared::new(&mut pairs.second),
-        distance: Shared::new(&mut pairs.distance),
-        shift: Shared::new(&mut pairs.shift),
+        first: Shared::new(pairs.first.spare_capacity_mut()),
+        second: Shared::new(pairs.second.spare_capacity_mut()),
+        distance: Shared::new(pairs.distance.spare_capacity_mut()),
+        shift: Shared::new(pairs.shift.spare_capacity_mut()),
     };
-    let task_len = (pairs.len() / 16).clamp(BATCH_PAIRS, MAX_TASK_PAIRS);
-    workers.each(pairs.len(), task_len, |entries| {
+    workers.each(len, (len / 16).clamp(BATCH_PAIRS, MAX_TASK_PAIRS), |entries| {
         let row_at = |entry: usize| starts.partition_point(|&start| start < entry as u64);
         let (mut rows, mut batch) = (row_at(entries.start)..row_at(entries.end), Batch::default());
         dispatch!(workers.simd.level, simd => while !rows.is_empty() {
@@ -76,6 +77,13 @@ pub fn measure(
             rows.start = taken.end;
         });
     });
+    // SAFETY: every entry is in a row, and every row has been written.
+    unsafe {
+        pairs.first.set_len(len);
+        pairs.second.set_len(len);
+        pairs.distance.set_len(len);
+        pairs.shift.set_len(len);
+    }
     Ok(pairs)
 }
 
@@ -90,22 +98,26 @@ impl Batch {
     /// Sorts the first of some rows, and says which.
     #[inline(always)]
     fn take<S: Simd>(&mut self, simd: S, partners: &Partners, rows: Range<usize>) -> Range<usize> {
-        let (mut row, mut end, mut padded) = (rows.start, 0, [0; MAX_RANKED]);
+        let (mut row, mut end) = (rows.start, 0);
         while row < rows.end && end < BATCH_PAIRS {
             prefetch_line(partners.from((row + AHEAD[0]).min(rows.end - 1)).as_ptr());
             let len = partners.entries(row..row + 1).len();
-            if self.ranks.len() < end + len + AHEAD[1] + PADDING {
+            if self.ranks.len() < end + len + AHEAD[1] + 8 * PADDING {
                 let room = 2 * BATCH_PAIRS + len;
                 self.rows.resize(room, 0);
                 self.ranks.resize(room, 0);
             }
             let (rows, ranks) = (&mut self.rows[end..], &mut self.ranks[end..]);
-            if len <= MAX_RANKED {
-                rank_sort(simd, partners.from(row), len, ranks, (row as u32, rows), &mut padded);
-            } else {
-                ranks[..len].copy_from_slice(&partners.from(row)[..len]);
-                ranks[..len].sort_unstable();
-                rows[..len].fill(row as u32);
+            let (own, each) = ((partners.from(row), len), (row as u32, rows));
+            match len.div_ceil(S::u32s::LEN) {
+                0..=2 => network_sort::<S, 2>(simd, own, ranks, each),
+                3..=4 => network_sort::<S, 4>(simd, own, ranks, each),
+                5..=8 => network_sort::<S, 8>(simd, own, ranks, each),
+                _ => {
+                    ranks[..len].copy_from_slice(&own.0[..len]);
+                    ranks[..len].sort_unstable();
+                    each.1[..len].fill(row as u32);
+                }
             }
             (row, end) = (row + 1, end + len);
         }
@@ -122,74 +134,38 @@ impl Batch {
         entries: Range<usize>,
         columns: &Columns,
     ) {
-        let (len, at) = (entries.len(), || entries.clone());
+        let (len, has_shifts, ruler) = (entries.len(), images.is_periodic(), images.ruler());
         // SAFETY: the caller has the entries to itself.
         let (first, second, distance, shift) = unsafe {
-            let Columns { first, second, distance, shift } = columns;
+            let (Columns { first, second, distance, shift }, own) = (columns, || entries.clone());
             (
-                &mut first.part(at())[..len],
-                &mut second.part(at())[..len],
-                &mut distance.part(at())[..len],
-                &mut shift.part(at())[..len],
+                first.part(own()),
+                second.part(own()),
+                distance.part(own()),
+                shift.part(if has_shifts { own() } else { 0..0 }),
             )
         };
+        let (second, distance) = (&mut second[..len], &mut distance[..len]);
         let (rows, ranks, ahead) =
             (&self.rows[..len], &self.ranks[..len], &self.ranks[AHEAD[1]..][..len]);
-        // With no cell the shifts stay zero, and pages that are never written cost nothing.
-        let (has_shifts, ruler) = (images.is_periodic(), images.ruler());
         for at in 0..len {
             ruler.prefetch(ahead[at]);
             // SAFETY: these are the rows and the ranks of the partners.
             let (distance_sq, index, found) = unsafe { ruler.measure(rows[at], ranks[at]) };
-            (second[at], distance[at]) = (index.into(), distance_sq);
-            if has_shifts {
-                shift[at] = found;
+            second[at].write(index.into());
+            distance[at].write(distance_sq);
+            if let Some(shift) = shift.get_mut(at) {
+                shift.write(found);
             }
         }
-        first.iter_mut().zip(rows).for_each(|(first, &row)| *first = row.into());
+        first.iter_mut().zip(rows).for_each(|(first, &row)| _ = first.write(row.into()));
+        // SAFETY: they have just been written.
+        let distance =
+            unsafe { std::slice::from_raw_parts_mut(distance.as_mut_ptr().cast::<f64>(), len) };
         let mut vectors = distance.chunks_exact_mut(S::f64s::LEN);
         for lanes in &mut vectors {
             S::f64s::from_slice(simd, lanes).sqrt().store_slice(lanes);
         }
         vectors.into_remainder().iter_mut().for_each(|square| *square = square.sqrt());
-    }
-}
-
-/// Sorts the first `len` of some distinct ranks by counting those below each, which has no branch on
-/// their values, and writes their `row` as often. All three lists have [`PADDING`].
-#[inline(always)]
-fn rank_sort<S: Simd>(
-    simd: S,
-    ranks: &[u32],
-    len: usize,
-    sorted: &mut [u32],
-    (row, rows): (u32, &mut [u32]),
-    padded: &mut [u32; MAX_RANKED],
-) {
-    let lanes = S::u32s::LEN;
-    let numbers = S::u32s::from_slice(simd, &LANE_NUMBERS[..lanes]);
-    let (sorted, blocks) = (&mut sorted[..=len], len.div_ceil(lanes));
-    // What follows the row is below none of it, and goes to the place after the last.
-    for first in (0..blocks).map(|block| block * lanes) {
-        let own = S::u32s::from_slice(simd, &ranks[first..][..lanes]);
-        let own = numbers.simd_lt((len - first) as u32).select(own, S::u32s::splat(simd, u32::MAX));
-        own.store_slice(&mut padded[first..][..lanes]);
-        S::u32s::splat(simd, row).store_slice(&mut rows[first..][..lanes]);
-    }
-    let padded = &padded[..blocks * lanes];
-    for own in padded.chunks_exact(lanes) {
-        let (held, mut places) = (S::u32s::from_slice(simd, own), [S::u32s::splat(simd, 0); 4]);
-        for others in padded.chunks_exact(lanes) {
-            for lane in 0..lanes {
-                let sum = places[lane % 4];
-                places[lane % 4] = held.simd_gt(others[lane]).select(sum + 1, sum);
-            }
-        }
-        let places = places[0] + places[1] + (places[2] + places[3]);
-        // The lanes are taken from memory, which is faster than out of the vector.
-        for (&place, &rank) in std::hint::black_box(places.as_slice()).iter().zip(own) {
-            // SAFETY: at most `len` ranks are below any other.
-            unsafe { *sorted.get_unchecked_mut(place as usize) = rank };
-        }
     }
 }

@@ -11,7 +11,7 @@ use nearfield::{
 };
 use nearfield_core::cloud::tiling::{Extent, Tiling};
 use nearfield_core::cloud::{Rows, Table, cell};
-use nearfield_core::cpu::{CpuCloud, SimdLevel};
+use nearfield_core::cpu::{self, CpuCloud, SimdLevel};
 use nearfield_core::geometry::Vec3;
 use nearfield_core::runtime::threads::Threads;
 
@@ -218,7 +218,7 @@ fn every_instruction_set_finds_the_same_images() {
     for (simd, count) in SimdLevel::available().into_iter().zip(1..) {
         let threads = Threads(NonZeroUsize::new(count));
         assert!(
-            tiling.pairs(&cloud, (radius, true), threads, simd).unwrap() == pairs,
+            cpu::pairs(&cloud, &tiling, (radius, true), threads, simd).unwrap() == pairs,
             "{}",
             simd.name
         );
