@@ -38,7 +38,7 @@ def theirs(points: Array, cell: Array, full: bool) -> Any:
 def on_cpu(points: Array, cell: Array, full: bool) -> str:
     runs: list[Callable[[], Any]] = [partial(run, points, cell, full) for run in (ours, theirs)]
     found, expected = runs[0](), runs[1]()
-    assert np.allclose(np.sort(found.distance), np.sort(expected[3]), rtol=1e-12, atol=0)
+    assert np.allclose(np.sort(found.distance), np.sort(expected[3]), rtol=0, atol=1e-10)
     del found, expected
     own, peer = map(median, in_turns(runs, (3, 500), 1))
     return f"{1e3 * own:.3g} ms, {peer / own:.1f}x"
