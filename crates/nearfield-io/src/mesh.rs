@@ -9,8 +9,8 @@ use nearfield_core::runtime::shortage::grow;
 use crate::polygon::Triangulator;
 use crate::token::push_number;
 use crate::{
-    Attribute, Chunk, Colours, Column, Crs, Fault, Losses, Part, Parts, Place, Result, ScalarType,
-    Schema, parts, room,
+    Attribute, Chunk, Colours, Column, Crs, Fault, Losses, ModelOptions, Part, Parts, Place,
+    Result, ScalarType, Schema, parts, room,
 };
 
 /// A mesh as its file lists it, with polygons cut into triangles.
@@ -60,11 +60,17 @@ pub(crate) struct MeshBuilder {
     face_count: usize,
     /// Whether the memory has run out. The rest of the file is then only counted, for the message.
     is_too_large: bool,
+    /// See [`ModelOptions::skips_missing_vertices`].
+    pub(crate) skips_missing_vertices: bool,
 }
 
 impl MeshBuilder {
-    pub(crate) fn numbered_from(first_index: u64) -> Self {
-        Self { first_index, ..Self::default() }
+    pub(crate) fn numbered_from(first_index: u64, options: &ModelOptions) -> Self {
+        Self {
+            first_index,
+            skips_missing_vertices: options.skips_missing_vertices,
+            ..Self::default()
+        }
     }
 
     pub(crate) fn vertex_count(&self) -> usize {
@@ -130,7 +136,11 @@ impl MeshBuilder {
         for next in self.runs.into_iter().chain([(self.corner_counts.len(), 0)]) {
             for count in counts.by_ref().take(next.0 - first) {
                 let corners = &self.corners[start..start + count];
-                triangulator.triangulate(&self.vertices, corners, &mut faces);
+                let is_finite =
+                    |&at: &u32| self.vertices[at as usize].iter().all(|x| x.is_finite());
+                if self.non_finite.is_empty() || corners.iter().all(is_finite) {
+                    triangulator.triangulate(&self.vertices, corners, &mut faces);
+                }
                 start += count;
             }
             if !parts.list.is_empty() {
@@ -162,7 +172,7 @@ impl MeshBuilder {
                 self.first_index
             )));
         }
-        for &corner in &self.corners {
+        for &corner in self.corners.iter().filter(|_| !self.skips_missing_vertices) {
             if let Ok(found) =
                 self.non_finite.binary_search_by_key(&(corner as usize), |entry| entry.0)
             {

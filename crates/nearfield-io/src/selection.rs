@@ -19,6 +19,9 @@ pub struct ModelOptions {
     pub parts: Vec<String>,
     /// The parts that match one of these patterns are left out.
     pub skip_parts: Vec<String>,
+    /// Leaves out the faces that have a vertex that is not finite, where they would be an error.
+    #[doc(hidden)]
+    pub skips_missing_vertices: bool,
     /// How the caller's users spell an option, given its name here.
     #[doc(hidden)]
     pub spelling: Option<fn(&str) -> String>,

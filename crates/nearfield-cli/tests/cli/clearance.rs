@@ -72,3 +72,15 @@ fn distance_judges_the_faces_of_a_mesh_where_they_are_moved() {
     );
     assert_eq!(folder.run(&format!("{command} --require 90%")).status.code(), Some(3));
 }
+
+#[test]
+fn distance_leaves_out_the_faces_of_a_vertex_that_is_not_finite() {
+    let folder = Folder::new();
+    folder.write(
+        "scan.obj",
+        "v -1 0.5 0.5\nv 2 0.5 0.5\nv 2 0.5 0.625\nv nan nan nan\nf 1 2 3\nf 1 3 4\n",
+    );
+    let found = folder.json("distance scan.obj cube.obj");
+    assert_eq!((&found["skipped"], &found["faces"]), (&json!(1), &json!(1)));
+    assert!((found["min"].as_f64().unwrap() + 0.5).abs() < 1e-6);
+}

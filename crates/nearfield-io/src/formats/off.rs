@@ -17,8 +17,8 @@ fn has_faces(input: Input) -> Result<bool> {
 }
 
 fn read_mesh(input: Input) -> Result<Mesh> {
+    let mut mesh = MeshBuilder::numbered_from(0, &input.model);
     let mut records = Records::open(input)?;
-    let mut mesh = MeshBuilder::numbered_from(0);
     while let Some(vertex) = records.next_vertex()? {
         mesh.add_vertex(vertex.position, records.input.line_place());
     }

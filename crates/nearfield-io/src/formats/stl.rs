@@ -177,8 +177,8 @@ fn has_faces(input: Input) -> Result<bool> {
 }
 
 fn read_mesh(input: Input) -> Result<Mesh> {
+    let mut mesh = MeshBuilder::numbered_from(0, &input.model);
     let mut facets = Facets::open(input)?;
-    let mut mesh = MeshBuilder::numbered_from(0);
     let mut indices = Vec::new();
     while let Some(place) = facets.next()? {
         if let Some(name) = facets.extras.new_solid.take() {

@@ -159,6 +159,8 @@ impl Pipeline {
             Data::Mesh(_, faces) => (input.points_in_memory()?, faces),
             _ if self.has_failed_tiles() => return Ok(None),
             _ => {
+                let mut input = input.clone();
+                input.model.skips_missing_vertices = true;
                 file = input.stored_mesh(self.threads())?;
                 let place = |vertex| input.stretch().apply(input.edits.apply(vertex));
                 file.vertices.iter_mut().for_each(|vertex| *vertex = place(*vertex));

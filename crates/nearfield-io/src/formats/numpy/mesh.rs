@@ -78,13 +78,13 @@ fn has_faces(input: Input) -> Result<bool> {
 }
 
 fn read_mesh(input: Input) -> Result<Mesh> {
+    let mut mesh = MeshBuilder::numbered_from(0, &input.model);
     let mut table = Table::default();
     let (mut zip, mut members) = open_archive(input, &mut table.notes)?;
     let faces = take_faces(&mut members);
     add_points(&mut members, !faces.is_empty(), &mut zip, &mut table)?;
     let place = zip.place(faces.first().ok_or_else(|| Fault::content(NO_FACES))?)?;
 
-    let mut mesh = MeshBuilder::numbered_from(0);
     let mut vertices = table.open(Metadata::default());
     loop {
         let mut chunk = Chunk::with_capacity(&vertices.attributes, 0);

@@ -164,8 +164,8 @@ fn has_faces(input: Input) -> Result<bool> {
 }
 
 fn read_mesh(input: Input) -> Result<Mesh> {
+    let mut mesh = MeshBuilder::numbered_from(1, &input.model);
     let mut statements = Statements::new(input);
-    let mut mesh = MeshBuilder::numbered_from(1);
     let mut corners = Vec::new();
     let mut groups = Groups::default();
     while let Some((keyword, mut words, place)) = statements.next()? {

@@ -28,13 +28,13 @@ pub(super) fn recognises(head: &Head) -> bool {
 
 /// Builds a mesh from the `vertex`, `face` and `tristrips` elements.
 fn read_mesh(mut input: Input) -> Result<Mesh> {
+    let mut mesh = MeshBuilder::numbered_from(0, &input.model);
     let mut header = Header::read(&mut input)?;
     if !header.elements.iter().any(Element::holds_faces) {
         return Err(Fault::content(NO_FACES));
     }
     let vertices = header.vertices()?;
     let mut records = Records::new(input, header.encoding);
-    let mut mesh = MeshBuilder::numbered_from(0);
     let mut parts = header.remarks.parts()?;
     // Another program may have kept the comments, and dropped the property.
     let lacks_part =

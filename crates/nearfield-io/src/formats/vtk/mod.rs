@@ -22,10 +22,12 @@ pub(super) fn recognises(head: &Head) -> bool {
 }
 
 fn read_mesh(input: Input) -> Result<Mesh> {
+    let skips_missing_vertices = input.model.skips_missing_vertices;
     let Dataset { vertices, faces: Faces { mut mesh, .. }, points_at, .. } =
         Dataset::read(input, false)?;
     let place = points_at.unwrap_or(Place::Byte(0));
     vertices.points.into_iter().for_each(|point| mesh.add_vertex(point, place));
+    mesh.skips_missing_vertices = skips_missing_vertices;
     mesh.finish()
 }
 
