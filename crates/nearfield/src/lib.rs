@@ -191,7 +191,6 @@ pub mod front_end {
     pub use crate::pipeline::{Input, Loaded, Outcome, Pipeline, find_normal, tessellation_for};
     pub use crate::tasks::align::run as align;
     pub use crate::tasks::change::run as change;
-    pub use crate::tasks::clearance;
     pub use crate::tasks::compare::run as compare;
     pub use crate::tasks::distance::sides::{count_wrong_sides, needs_sides, sample_sides};
     pub use crate::tasks::distance::{run as distance, run_measured};

@@ -13,7 +13,7 @@ use fearless_simd::prelude::*;
 use super::images::{Images, NOT_HOME};
 use super::{Shared, Workers, light_task_len};
 use crate::cloud::cell::UNDERFLOW_LENGTH;
-use crate::geometry::{Bounds, Vec3};
+use crate::geometry::Vec3;
 use crate::runtime::cancel::poll;
 use crate::runtime::prelude::*;
 use crate::runtime::shortage::grow;
@@ -28,12 +28,11 @@ const SLICE_BITS: u32 = 2;
 const RUN_BINS: u64 = 2 * (1 << SLICE_BITS) + 1;
 /// What whole numbers and float32 can add to a distance, in units.
 const UNIT_MARGIN: f64 = 3.0;
-/// Larger coordinates would be rounded by more than a fraction of a unit. They are clamped, which
-/// brings no points farther apart.
-const MAX_UNITS: f64 = (1u64 << 49) as f64;
-/// The points from which the bulk of a cloud is judged.
-const BULK_SAMPLES: usize = 64;
-
+/// Larger coordinates would be rounded by more than a fraction of a unit, so they are taken modulo
+/// this. It is a multiple of the periods of the units and of any table, so neighbours stay together.
+const PERIOD_UNITS: f64 = (1u64 << 47) as f64;
+/// Narrower bins would only make that remainder slow, as for a radius of zero.
+const MIN_WIDTH: f64 = 1e-40;
 /// More than the parts of nine runs.
 const QUEUE: usize = 16;
 pub const LANE_NUMBERS: [u32; PADDING] = [0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15];
@@ -78,7 +77,7 @@ struct Frame {
     /// A power of two, unless the grid is dense.
     bins: usize,
     mask: u64,
-    /// Whether no coordinate is clamped, and no difference overflows.
+    /// Whether no difference of units wraps around.
     is_faithful: bool,
 }
 
@@ -86,16 +85,9 @@ impl Frame {
     fn new(images: &Images<'_>, reach: f64) -> Self {
         let len = images.len();
         let bounds = images.bounds;
-        let mut scale = (f64::from(1 << WIDTH_BITS) - UNIT_MARGIN) / reach;
+        let scale = (f64::from(1 << WIDTH_BITS) - UNIT_MARGIN) / reach.max(MIN_WIDTH);
         let is_faithful = bounds.size().max_abs() * scale < f64::from(1 << 30);
-        let mut origin = bounds.min;
-        if !is_faithful {
-            let ranks = (0..len).step_by(len.div_ceil(BULK_SAMPLES));
-            let sample: Vec<_> = ranks.map(|rank| images.place(rank).0).collect();
-            let bulk = Bounds::trimmed(&sample, 0.25);
-            // Bins that are wider than the reach serve too, where units would not span the cloud.
-            (origin, scale) = (bulk.centre(), scale.min(MAX_UNITS / 64.0 / bulk.size().max_abs()));
-        }
+        let origin = if is_faithful { bounds.min } else { Vec3::ZERO };
 
         let [x, y, z] = (bounds.size() * (scale / f64::from(1 << WIDTH_BITS))).to_array();
         let sides = [x + 3.0, y + 3.0, (z + 2.0) * f64::from(1 << SLICE_BITS) + 1.0].map(f64::ceil);
@@ -121,9 +113,19 @@ impl Frame {
     }
 
     #[inline(always)]
+    fn units(&self, at: f64) -> i64 {
+        let mut units = at * self.scale;
+        if units.abs() > PERIOD_UNITS {
+            units = at % (PERIOD_UNITS / self.scale) * self.scale;
+        }
+        // SAFETY: no place or scale is NaN or infinite, so this is within about a period of zero.
+        unsafe { units.floor().to_int_unchecked() }
+    }
+
+    #[inline(always)]
     fn bin(&self, place: Vec3, row: u32) -> Binned {
-        let Vec3 { x, y, z } = (place - self.origin) * self.scale;
-        let [x, y, z] = [whole_units(x), whole_units(y), whole_units(z)];
+        let Vec3 { x, y, z } = place - self.origin;
+        let [x, y, z] = [self.units(x), self.units(y), self.units(z)];
         let along = |at: i64, stride: u64| ((at >> WIDTH_BITS) as u64).wrapping_mul(stride);
         let [first, along_x, along_y] = self.strides;
         let column = along(x, along_x).wrapping_add(along(y, along_y)).wrapping_add(first);
@@ -136,12 +138,6 @@ impl Frame {
 fn polled_parts(len: usize) -> impl Iterator<Item = Range<usize>> {
     const PART: usize = 1 << 20;
     (0..len).step_by(PART).map(move |start| start..len.min(start + PART)).inspect(|_| poll())
-}
-
-#[inline(always)]
-fn whole_units(at: f64) -> i64 {
-    // SAFETY: the value is clamped, and no place or scale is NaN or infinite.
-    unsafe { at.clamp(-MAX_UNITS, MAX_UNITS).floor().to_int_unchecked() }
 }
 
 impl Grid {

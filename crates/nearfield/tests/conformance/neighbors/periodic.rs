@@ -148,6 +148,19 @@ fn pairs_and_radii_agree_with_no_cell(device: Device) {
     }
 }
 
+/// The CPU's cell list takes coordinates modulo 2^31 of its bins.
+fn pairs_are_found_however_far_they_are_from_the_others(device: Device) {
+    let rng = &mut Rng::with_seed(6);
+    let period = 2f64.powi(47) / 65533.0;
+    let mut points = Vec::new();
+    for centre in [[0.0; 3], [period; 3], [-period, 5.0 * period, 0.0], [0.0, 0.0, -3.4e38]] {
+        let near = |point: Point| [0, 1, 2].map(|axis| centre[axis] + 2.0 * point[axis]);
+        points.extend(cube(rng, 150).into_iter().map(near));
+    }
+    Indexes::new(device, "far apart".into(), &points, None)
+        .agree(|index| index.pairs(1.0, true).unwrap());
+}
+
 fn a_crystal_has_its_known_shells(device: Device) {
     let cell = Cell::new([[0.0, 1.0, 1.0], [1.0, 0.0, 1.0], [1.0, 1.0, 0.0]], ALL).unwrap();
     let face_centred = index(device, &[[0.25, -7.5, 100.0]], Some(cell));
@@ -262,6 +275,7 @@ fn vulkan_refuses_what_it_lacks(device: Device) {
 
 tests! {
     DISTANCES: images_and_pairs_agree_in_cells_of_any_shape, pairs_and_radii_agree_with_no_cell,
+        pairs_are_found_however_far_they_are_from_the_others,
         a_crystal_has_its_known_shells, a_large_cloud_has_the_pairs_of_its_radius_search;
     ONCE: every_instruction_set_finds_the_same_images;
     FULL_CUDA: searches_of_images_go_on_where_they_stopped;
