@@ -21,6 +21,11 @@ def _shaped(values: Any, name: str) -> Any:
 def axes_of(points: Any) -> int:
     """The number of coordinates. It is 3 for all but a table of one or two columns."""
     shape = tuple(_shaped(points, "points").shape)
+    if len(shape) == 1 and shape[0] not in (0, 3):
+        raise ValueError(
+            f"points must have the shape (n, 3), (n, 2) or (n, 1), not {shape}; points on a line "
+            "are points[:, None]"
+        )
     return int(shape[1]) if len(shape) == 2 and shape[1] in (1, 2) else 3
 
 

@@ -110,6 +110,8 @@ class CloudIndex(Index):
         cell: ArrayLike | None = None,
         periodic: ArrayLike | None = None,
     ) -> None:
+        if not isinstance(device, str):
+            raise TypeError("device must be a name, such as 'cpu'; a cell is given as cell=...")
         if (path := as_path(points)) is not None:
             points = read(path)
         self._adopt(points, "points")

@@ -60,7 +60,8 @@ def as_cell(cell: Any, periodic: Any, axes: int) -> Cell | None:
         if any(length < 0 for length in lengths):
             raise ValueError(f"cell must have no negative length, not {rows}")
         rows = [[0.0] * axis + [length] for axis, length in enumerate(lengths)]
-    return Cell([[*row, 0.0, 0.0, 0.0][:3] for row in [*rows, [], []][:3]], flags)
+    zeros = [0.0] * 3
+    return Cell([[*row, *zeros][:3] for row in [*rows, zeros, zeros][:3]], flags)
 
 
 def _flags(periodic: Any, axes: int) -> list[bool]:

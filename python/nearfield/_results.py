@@ -24,6 +24,8 @@ class _Ragged(Generic[_Row]):
 
     def row(self, query: SupportsIndex) -> _Row:
         """What one query found, as slices of the arrays. ``found[query]`` is the same."""
+        if not isinstance(query, SupportsIndex):
+            raise TypeError(f"a row is chosen by one query's number, not by {query!r}")
         place, rows = operator.index(query), len(self)
         if not -rows <= place < rows:
             raise IndexError(f"there is no row {place} among {rows} queries")
@@ -136,6 +138,9 @@ class Nearest:
     def __iter__(self) -> Iterator[NDArray[Any]]:
         return iter((self.distance, self.index))
 
+    def __getitem__(self, place: int) -> NDArray[Any]:
+        return (self.distance, self.index)[place]
+
 
 @dataclass(frozen=True, eq=False)
 class WithinRow:
@@ -153,6 +158,9 @@ class WithinRow:
 
     def __iter__(self) -> Iterator[NDArray[Any]]:
         return iter((self.distance, self.index))
+
+    def __getitem__(self, place: int) -> NDArray[Any]:
+        return (self.distance, self.index)[place]
 
 
 @dataclass(frozen=True, eq=False)

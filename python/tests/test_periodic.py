@@ -199,6 +199,21 @@ def test_pairs_that_cannot_fit_are_refused_with_their_size():
         nf.CloudIndex(scattered(1000), "cpu", cell=1).pairs(1000)
 
 
+def test_a_long_ribbon_is_not_taken_for_too_many_pairs():
+    ribbon = nf.CloudIndex(np.arange(400_000.0)[:, None] * [10, 0], cell=[0, 1], periodic=[0, 1])
+    assert len(ribbon.pairs(5)) == 5 * len(ribbon)
+
+
+def test_a_newcomers_mistakes_are_named():
+    with pytest.raises(TypeError, match="a cell is given as cell="):
+        nf.CloudIndex(np.eye(3), np.eye(3))
+    with pytest.raises(ValueError, match=r"points\[:, None\]"):
+        nf.CloudIndex([1, 2, 3, 4])
+    with pytest.raises(TypeError, match="one query's number"):
+        nf.CloudIndex(np.eye(3)).within(radius=1)[:2]
+    assert nf.CloudIndex(np.eye(3)).nearest()[1].tolist() == [[0], [1], [2]]
+
+
 def test_what_knows_no_images_refuses_a_cell():
     points = scattered(300)
     index = nf.CloudIndex(points, cell=6)

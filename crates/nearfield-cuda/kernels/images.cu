@@ -28,11 +28,16 @@ extern "C" __global__ void measure_extent(Cell cell, const Point* points, u32 le
 }
 
 // Puts sorted points back into their order: as they are, and wrapped.
-extern "C" __global__ void wrap_points(Tiling tiling, const Point* points, u32 len, Vec3* given, Vec3* wrapped) {
+extern "C" __global__ void wrap_points(Tiling tiling, const Point* points, u32 len, Vec3* given, Vec3* wrapped, u32* copies) {
     if (thread_index() >= len) return;
     const Point point = points[thread_index()];
-    given[point.index] = point.at;
+    given[point.index] = point.at, copies[point.index] = point.copies;
     wrapped[point.index] = is_finite(point) ? tiling.wrap(point.at) : point.at;
+}
+
+// Wrapping can round different points to one place, so a tile counts only the duplicates that were given.
+extern "C" __global__ void set_copies(Point* points, u32 len, const u32* copies) {
+    if (thread_index() < len) points[thread_index()].copies = copies[points[thread_index()].index];
 }
 
 // The rows of a result.
@@ -84,22 +89,41 @@ __device__ inline void store(const Table& table, u64 at, const Image& image) {
 }
 
 // The twin of `Cell::spread`.
-__device__ inline double spread(const Cell& cell, u64 count) {
+__device__ inline double spread(const Cell& cell, u64 count, u32 axes) {
     const double all = count + 1.0, sides[3] = {all, ceil(sqrt(all)), ceil(cbrt(all))};
     double least = INFINITY_F64, sum = 0.0;
 #pragma unroll
     for (u32 axis = 0; axis < 3; axis++) {
         sum += cell.lengths[axis];
-        if (axis < cell.axes) least = fmin(least, floor(sides[axis] / 2.0) * sum);
+        if (axis < axes) least = fmin(least, floor(sides[axis] / 2.0) * sum);
     }
     return least;
 }
 
-// The steps that could lead to one of the `k` nearest images within `bound`.
+// The twin of `Tiling::steps_of_nearest` and of `NearestImages`.
 __device__ inline StepBox steps_of_nearest(const Tiling& tiling, Vec3 query, u64 k, double bound) {
-    const double* lengths = tiling.cell.lengths;
-    const double aside = (lengths[0] + lengths[1] + lengths[2]) / 2.0 + spread(tiling.cell, k);
-    return tiling.steps_near(query, tiling.cell.reach_aside(aside, bound) + 2.0 * tiling.margin(query, bound));
+    const Cell& cell = tiling.cell;
+    const double margins = 2.0 * tiling.margin(query, bound), all = cell.lengths[0] + cell.lengths[1] + cell.lengths[2];
+    const double widest = cell.reach_aside(all / 2.0 + spread(cell, k, cell.axes), bound) + margins;
+    double reach[3] = {widest, widest, widest}, sum = 0.0;
+#pragma unroll
+    for (u32 axes = 1; axes < 3; axes++) {
+        const double longest = cell.lengths[axes - 1];
+        sum += longest;
+        if (!(cell.lengths[axes] > longest)) continue;
+        bool has[3];
+        double others = 0.0;
+#pragma unroll
+        for (u32 axis = 0; axis < 3; axis++) {
+            has[axis] = sqrt(length_sq(cell.translation(cell.steps[axis]))) <= longest;
+            if (!has[axis]) others += cell.dual_lengths[axis];
+        }
+        const double along = cell.reach_aside(sum / 2.0 + spread(cell, k, axes) + sum * others * widest, bound) + margins;
+#pragma unroll
+        for (u32 axis = 0; axis < 3; axis++) reach[axis] = has[axis] ? fmin(reach[axis], along) : reach[axis];
+    }
+    const Vec3 at = cell.fractions(query) - tiling.centre;
+    return cell.steps_along(at - tiling.half_size, at + tiling.half_size, {reach[0], reach[1], reach[2]});
 }
 
 // The twin of `CpuImages::bound`. The table has the tile's answer for the wrapped queries.
@@ -113,7 +137,7 @@ extern "C" __global__ void bound_rows(ImageSearch search) {
     const Vec3 query = search.given_queries ? search.given_queries[point.index] : point.at;
     const u64 found = found_in(search.table.index + start, k), each = max(found, 1ull);
     double bound = found > 0 ? search.table.distance[start + found - 1] : search.excludes_self ? 0.0 : 4.0 * tiling.cell.limit;
-    if (found < k) bound = fmin(search.radius, bound + spread(tiling.cell, (k + each - 1) / each));
+    if (found < k) bound = fmin(search.radius, bound + spread(tiling.cell, (k + each - 1) / each, tiling.cell.axes));
     const StepBox steps = steps_of_nearest(tiling, query, k, bound);
     if (!tiling.is_wrapped() && query == point.at && steps.low.is_zero() && steps.high.is_zero()) return;
     search.limits[point.index] = fmin(search.radius, bound + tiling.margin(query, bound));
@@ -169,8 +193,7 @@ __device__ inline void search_packet(Coroutine& self, const Bvh& bvh, const Imag
     const u64 start = is_list && takes_part ? table.start(row) : 0, k = is_list && takes_part ? table.length(row) : 0;
     takes_part &= !is_list || (k > 0 && bound >= 0.0);
     const double margin = tiling.margin(query, bound);
-    // Wrapping can round different points to one place.
-    const u64 max_copies = PASS == LIST_NEAREST && !tiling.is_wrapped() ? k + search.excludes_self : ~0ull;
+    const u64 max_copies = PASS == LIST_NEAREST ? k + search.excludes_self : ~0ull;
 
     // Steps are counted from the wrapped queries, which are close together.
     const Shift wrap = search.given_queries && takes_part ? tiling.steps_to(query) : Shift{};

@@ -115,7 +115,7 @@ impl nearfield_array {
     /// A copy of an array, in rows that end in zeros. It must have so many `columns`, which an error
     /// gives as its `shape`.
     pub fn to_rows<const N: usize>(
-        &self,
+        self,
         name: &str,
         columns: usize,
         shape: &str,

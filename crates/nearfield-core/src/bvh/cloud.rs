@@ -1,11 +1,13 @@
 //! The cloud BVH: implicit and 16 wide, with full leaves of consecutive points in Hilbert order.
 //! The children of node `i` are blocks `16 i` to `16 i + 15` of the level below.
 
+use std::collections::HashMap;
 use std::ops::Range;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use super::order::{Line, Order, steadily};
 use crate::geometry::{Bounds, LARGEST_COORDINATE, Points, Vec3};
+use crate::runtime::cancel::polled;
 use crate::runtime::prelude::*;
 
 /// The points of a leaf, and the children of a node.
@@ -201,6 +203,33 @@ impl Bvh {
         }
         levels.push(level);
         Some(Self { leaves, levels, copies, finite, non_finite: indices[finite..].to_vec(), line })
+    }
+
+    /// Counts only those duplicates that are also the same among some `originals`, from which its
+    /// points were rounded.
+    pub fn count_copies_of(&mut self, originals: &[Vec3]) {
+        if self.copies.is_empty() {
+            return;
+        }
+        let mut seen = HashMap::<[u64; 3], u16>::new();
+        for slot in polled(0..self.finite).filter(|&slot| slot > 0) {
+            if self.copies[slot] == 0 {
+                seen = HashMap::new();
+                continue;
+            }
+            let bits = |slot| originals[self.at(slot).1 as usize].to_array().map(f64::to_bits);
+            let earlier = seen.entry(bits(slot - 1)).or_default();
+            *earlier = earlier.saturating_add(1);
+            self.copies[slot] = seen.get(&bits(slot)).copied().unwrap_or(0);
+        }
+        let least = |copies: &[u16]| copies.iter().copied().min().unwrap_or(0);
+        let mut below: Vec<u16> = self.copies.chunks(WIDTH).map(least).collect();
+        for level in &mut self.levels {
+            for (node, children) in level.iter_mut().zip(below.chunks(WIDTH)) {
+                node.min_copies[..children.len()].copy_from_slice(children);
+            }
+            below = level.iter().map(|node| least(&node.min_copies)).collect();
+        }
     }
 
     /// The number of points, finite or not.

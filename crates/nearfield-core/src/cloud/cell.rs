@@ -100,12 +100,12 @@ impl Cell {
             };
             let length = |shift: &Shift| self.translation(*shift).length();
             let trials = [[a, 0], [0, b], [u, v], [u, -v], [-u, v], [-u, -v]].map(less);
-            let best = trials.into_iter().min_by(|a, b| length(a).total_cmp(&length(b)));
             let is_gain = |best: &Shift| {
                 let taken = self.translation(shift_less(self.steps[axis], *best));
                 own.dot(taken) > 0.6 * taken.length_sq()
             };
-            if let Some(best) = best.filter(is_gain) {
+            let gains = trials.into_iter().filter(is_gain);
+            if let Some(best) = gains.min_by(|a, b| length(a).total_cmp(&length(b))) {
                 self.steps[axis] = best;
                 has_changed = true;
             }
@@ -168,8 +168,15 @@ impl Cell {
 
     /// The steps that could lead to within `reach` of a box of fractions.
     #[inline(always)]
-    pub fn steps_into(&self, Bounds { min, max }: Bounds, reach: f64) -> StepBox {
-        let extra = Vec3::from(self.dual_lengths) * reach;
+    pub fn steps_into(&self, fractions: Bounds, reach: f64) -> StepBox {
+        self.steps_along(fractions, [reach; 3])
+    }
+
+    /// The same with a reach for each axis.
+    #[inline(always)]
+    pub fn steps_along(&self, Bounds { min, max }: Bounds, reach: [f64; 3]) -> StepBox {
+        let [x, y, z] = self.dual_lengths;
+        let extra = Vec3::new(x * reach[0], y * reach[1], z * reach[2]);
         let (min, max) = (min - extra, max + extra);
         StepBox {
             low: [whole(min.x.ceil()), whole(min.y.ceil()), whole(min.z.ceil())],
@@ -177,13 +184,14 @@ impl Cell {
         }
     }
 
-    /// Any image has at least `count` others of its point within this distance.
-    pub fn spread(&self, count: usize) -> f64 {
+    /// Any image has at least `count` others of its point within this distance, along the shortest
+    /// so many `axes`.
+    pub fn spread(&self, count: usize, axes: u32) -> f64 {
         let with = |axes: usize| {
             let side = (count as f64 + 1.0).powf(1.0 / axes as f64).ceil();
             (side / 2.0).floor() * self.lengths[..axes].iter().sum::<f64>()
         };
-        (1..=self.axes as usize).map(with).fold(f64::INFINITY, f64::min)
+        (1..=axes as usize).map(with).fold(f64::INFINITY, f64::min)
     }
 
     /// How far along the periodic axes an image within `bound` can be, if it must also be among

@@ -41,8 +41,8 @@ impl Extent {
 }
 
 #[inline(always)]
-fn steps_home(fraction: f64, home: f64) -> i32 {
-    std::hint::select_unpredictable(fraction.abs() > home, whole(fraction), 0)
+fn steps_home(fraction: f64, half_size: f64) -> i32 {
+    std::hint::select_unpredictable(fraction.abs() > half_size, whole(fraction), 0)
 }
 
 /// A cell, and the tile of a cloud in it.
@@ -57,8 +57,8 @@ pub struct Tiling {
     pub half_size: Vec3,
     /// The largest coordinate of the cloud.
     pub magnitude: f64,
-    /// A point that is more fractions from the centre is wrapped.
-    pub home: f64,
+    /// 1 if the tile differs from the cloud as it was given.
+    pub is_wrapped: u64,
 }
 
 impl Tiling {
@@ -68,7 +68,7 @@ impl Tiling {
         centre: Vec3::ZERO,
         half_size: Vec3::ZERO,
         magnitude: 0.0,
-        home: MAX_TILE / 2.0,
+        is_wrapped: 0,
     };
 
     /// For a cloud of this extent.
@@ -79,21 +79,23 @@ impl Tiling {
         let centre = fractions.centre();
         let [below, above] = [centre - fractions.min, fractions.max - centre].map(Vec3::to_array);
         let half = [0, 1, 2].map(|axis| below[axis].max(above[axis]));
-        let home = if Vec3::from(half).max_abs() <= MAX_TILE / 2.0 { MAX_TILE / 2.0 } else { 0.5 };
-        Self { cell, centre, half_size: half.map(|half| half.min(home)).into(), magnitude, home }
+        let is_wrapped = Vec3::from(half).max_abs() > MAX_TILE / 2.0;
+        let half_size = half.map(|half| if is_wrapped { half.min(0.5) } else { half }).into();
+        Self { cell, centre, half_size, magnitude, is_wrapped: is_wrapped.into() }
     }
 
     /// Whether the tile differs from the cloud as it was given.
     #[inline(always)]
     pub fn is_wrapped(&self) -> bool {
-        self.home == 0.5
+        self.is_wrapped != 0
     }
 
     /// The steps from the tile to a finite point.
     #[inline(always)]
     pub fn steps_to(&self, point: Vec3) -> Shift {
         let Vec3 { x, y, z } = self.cell.fractions(point) - self.centre;
-        [steps_home(x, self.home), steps_home(y, self.home), steps_home(z, self.home)]
+        let half = self.half_size;
+        [steps_home(x, half.x), steps_home(y, half.y), steps_home(z, half.z)]
     }
 
     /// The same as a shift.
@@ -133,8 +135,59 @@ impl Tiling {
         self.cell.steps_into(Bounds { min: at - self.half_size, max: at + self.half_size }, reach)
     }
 
-    /// The `k` nearest images of any point are within this of a query, along the periodic axes.
-    pub fn aside(&self, k: usize) -> f64 {
-        self.cell.lengths.iter().sum::<f64>() / 2.0 + self.cell.spread(k)
+    /// The steps that could lead to one of a query's nearest images, if those are within `bound`.
+    #[inline(always)]
+    pub fn steps_of_nearest(&self, query: Vec3, nearest: &NearestImages, bound: f64) -> StepBox {
+        // The tile's distances may be too short by one margin, and too long by another.
+        let margins = 2.0 * self.margin(query, bound);
+        let widest = self.cell.reach_aside(nearest.aside, bound);
+        let mut reach = [widest + margins; 3];
+        for ShortAxes { has, aside, slant } in &nearest.short {
+            let along = self.cell.reach_aside(aside + slant * (widest + margins), bound) + margins;
+            for axis in 0..3 {
+                reach[axis] = if has[axis] && along < reach[axis] { along } else { reach[axis] };
+            }
+        }
+        let at = self.cell.fractions(query) - self.centre;
+        self.cell.steps_along(Bounds { min: at - self.half_size, max: at + self.half_size }, reach)
+    }
+}
+
+/// Where the `k` nearest images of any one point can be from a query. In the vacuum of a long cell
+/// that is far less along its short axes than their distance.
+#[derive(Default)]
+pub struct NearestImages {
+    /// How many they are.
+    pub k: usize,
+    /// Their reach along all the periodic axes.
+    aside: f64,
+    /// The shortest axis, and the two shortest.
+    short: [ShortAxes; 2],
+}
+
+#[derive(Default)]
+struct ShortAxes {
+    /// Which axes they are; none if they are not shorter than another.
+    has: [bool; 3],
+    /// The reach within their span.
+    aside: f64,
+    /// What each length of the reach across it adds to that, as the other vectors lean.
+    slant: f64,
+}
+
+impl NearestImages {
+    /// For a periodic cell.
+    pub fn new(cell: &Cell, k: usize) -> Self {
+        let sum = |axes: u32| cell.lengths[..axes as usize].iter().sum::<f64>();
+        let aside = |axes: u32| sum(axes) / 2.0 + cell.spread(k, axes);
+        let short = |axes: u32| {
+            let [longest, next] = [axes - 1, axes].map(|at| cell.lengths[at as usize]);
+            let is_short = |shift| next > longest && cell.translation(shift).length() <= longest;
+            let has = cell.steps.map(is_short);
+            // A reduced vector leans over the others by less than their lengths.
+            let others = (0..3).filter(|&axis| !has[axis]).map(|axis| cell.dual_lengths[axis]);
+            ShortAxes { has, aside: aside(axes), slant: sum(axes) * others.sum::<f64>() }
+        };
+        Self { k, aside: aside(cell.axes), short: [1, 2].map(short) }
     }
 }

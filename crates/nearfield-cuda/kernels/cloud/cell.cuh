@@ -50,8 +50,10 @@ struct Cell {
         return CELL_ROUNDING * (skew * (magnitude + bound) + bound) + UNDERFLOW_LENGTH;
     }
 
-    __device__ StepBox steps_into(Vec3 low, Vec3 high, double reach) const {
-        Vec3 extra = Vec3{dual_lengths[0], dual_lengths[1], dual_lengths[2]} * reach;
+    __device__ StepBox steps_into(Vec3 low, Vec3 high, double reach) const { return steps_along(low, high, everywhere(reach)); }
+
+    __device__ StepBox steps_along(Vec3 low, Vec3 high, Vec3 reach) const {
+        Vec3 extra = {dual_lengths[0] * reach.x, dual_lengths[1] * reach.y, dual_lengths[2] * reach.z};
         low = low - extra, high = high + extra;
         return {{__double2int_ru(low.x), __double2int_ru(low.y), __double2int_ru(low.z)},
                 {__double2int_rd(high.x), __double2int_rd(high.y), __double2int_rd(high.z)}};
@@ -80,14 +82,15 @@ struct Cell {
 struct Tiling {
     Cell cell;
     Vec3 centre, half_size;
-    double magnitude, home;
+    double magnitude;
+    u64 wraps;
 
-    __device__ bool is_wrapped() const { return home == 0.5; }
+    __device__ bool is_wrapped() const { return wraps != 0; }
 
     __device__ Shift steps_to(Vec3 point) const {
         Vec3 at = cell.fractions(point) - centre;
-        auto steps = [&](double along) { return fabs(along) > home ? __double2int_rn(along) : 0; };
-        return {steps(at.x), steps(at.y), steps(at.z)};
+        auto steps = [](double along, double half) { return fabs(along) > half ? __double2int_rn(along) : 0; };
+        return {steps(at.x, half_size.x), steps(at.y, half_size.y), steps(at.z, half_size.z)};
     }
 
     __device__ Shift shift_to(Vec3 point) const { return cell.shift(steps_to(point)); }

@@ -70,12 +70,20 @@ fn wrap(
 ) -> Result<(SortedPoints, DeviceBuffer<Vec3>)> {
     let given = DeviceBuffer::pooled(current, points.len)?;
     let wrapped = DeviceBuffer::pooled(current, points.len)?;
-    // SAFETY: all three have this length.
+    let copies = DeviceBuffer::<u32>::pooled(current, points.len)?;
+    // SAFETY: all four have this length.
     unsafe {
         launch!(current, images::wrap_points, points.len;
-            *tiling, points.points.address, points.len as u32, given.address, wrapped.address)
+            *tiling, points.points.address, points.len as u32, given.address, wrapped.address, copies.address)
     }?;
-    Ok((SortedPoints::new(current, &wrapped)?, given))
+    let sorted = SortedPoints::new(current, &wrapped)?;
+    if sorted.has_duplicates {
+        // SAFETY: as above.
+        unsafe {
+            launch!(current, images::set_copies, sorted.len; sorted.points.address, sorted.len as u32, copies.address)
+        }?;
+    }
+    Ok((sorted, given))
 }
 
 /// The largest square of each radius, on the GPU.

@@ -309,7 +309,7 @@ modules! {
     /// Searches among periodic images, and pairs.
     mod images {
         use Cell { vectors, duals, dual_lengths, lengths, skew, limit, steps, axes }
-        use Tiling { cell, centre, half_size, magnitude, home }
+        use Tiling { cell, centre, half_size, magnitude, is_wrapped as wraps }
         struct TableView {
             offsets, distance, index, shift: Address;
             longest: u64;
@@ -322,7 +322,9 @@ modules! {
             len, stride, first_own, excludes_self: u32;
         }
         fn measure_extent(cell: Cell, points: Address, len: u32, extent: Address);
-        fn wrap_points(tiling: Tiling, points: Address, len: u32, given: Address, wrapped: Address);
+        fn wrap_points(tiling: Tiling, points: Address, len: u32, given: Address, wrapped: Address,
+            copies: Address);
+        fn set_copies(points: Address, len: u32, copies: Address);
         fn bound_rows(search: ImageSearch);
         fn count_images(bvh: knn::BvhView, search: ImageSearch, slice: TimeSlice);
         fn count_later(bvh: knn::BvhView, search: ImageSearch, slice: TimeSlice);

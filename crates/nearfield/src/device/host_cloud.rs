@@ -81,8 +81,7 @@ impl HostCloud {
         if let Some(bvh) = wrapped.get() {
             return Ok(bvh);
         }
-        let points = tiling.wrap_all(Vec3::as_rows(&self.copy).into(), self.threads)?;
-        let bvh = CpuCloud::new(Vec3::as_rows(&points).into(), self.threads, self.simd)?;
+        let bvh = CpuCloud::of_tile(&self.copy, tiling, self.threads, self.simd)?;
         Ok(wrapped.get_or_init(|| bvh))
     }
 

@@ -39,7 +39,7 @@ fn rays_from_afar_and_along_faces_agree(device: Device) {
     {
         let ray = |i| {
             let [a, b, _] = shape.corners(rng.usize(..shape.faces.len()));
-            let direction = if i % 2 == 0 { b - a } else { uniform(&mut rng) };
+            let direction = if i.is_multiple_of(2) { b - a } else { uniform(&mut rng) };
             ((a - direction * power_of_ten(&mut rng, -2.0, 16.0)).to_array(), direction.to_array())
         };
         let (origins, directions): (Vec<Point>, Vec<Point>) = (0..2000).map(ray).unzip();

@@ -52,6 +52,19 @@ impl CpuCloud {
         Ok(Self { threads, simd, bvh })
     }
 
+    /// The BVH over the tile of a cloud that is wrapped.
+    pub fn of_tile(
+        points: &[Vec3],
+        tiling: &Tiling,
+        threads: Threads,
+        simd: SimdLevel,
+    ) -> DeviceResult<Self> {
+        let wrapped = tiling.wrap_all(Vec3::as_rows(points).into(), threads)?;
+        let mut tile = Self::new(Vec3::as_rows(&wrapped).into(), threads, simd)?;
+        tile.bvh.count_copies_of(points);
+        Ok(tile)
+    }
+
     /// Searches the images of some `points`, of whose tile this is the BVH.
     pub fn images<'a>(&'a self, points: &'a [Vec3], tiling: &'a Tiling) -> CpuImages<'a> {
         CpuImages { tile: self, points, tiling }

@@ -15,7 +15,7 @@ use super::lanes::{difference, length_sq, load, splat, to_box};
 use crate::backend::DeviceResult;
 use crate::bvh::cloud::{Bvh, MAX_LEVELS, WIDTH};
 use crate::cloud::cell::{Shift, StepBox, shift_less};
-use crate::cloud::tiling::Tiling;
+use crate::cloud::tiling::{NearestImages, Tiling};
 use crate::cloud::{NO_POINT, Queries, Radius, Row, Table};
 use crate::cpu::set_bits;
 use crate::geometry::{Points, Vec3};
@@ -92,13 +92,13 @@ impl CpuImages<'_> {
         self.share(queries, non_finite, |mut run| {
             // SAFETY: as above.
             unsafe { self.tile.fill_run(&task, run.clone()) };
-            let (mut entries, mut aside) = (Vec::new(), (0, 0.0));
+            let (mut entries, mut nearest) = (Vec::new(), NearestImages::default());
             dispatch!(self.tile.simd.level, simd => while let Some((&[wrapped], &[number])) = run.next(1) {
                 let (row, shifts) = row_of(number);
                 let (k, query) = (row.index.len(), self.query(given, number, wrapped));
                 let Some((query, is_home)) = query.filter(|_| k > 0) else { continue };
-                if aside.0 != k {
-                    aside = (k, self.tiling.aside(k));
+                if nearest.k != k {
+                    nearest = NearestImages::new(&self.tiling.cell, k);
                 }
                 let found = match row.index[k - 1] {
                     NO_POINT => row.index.partition_point(|&index| index != NO_POINT),
@@ -106,9 +106,7 @@ impl CpuImages<'_> {
                 };
                 let bound = self.bound(&row, found, exclude_self, radius);
                 let margin = self.tiling.margin(query, bound);
-                // The tile's distances may be too short by one margin, and too long by another.
-                let reach = self.tiling.cell.reach_aside(aside.1, bound) + 2.0 * margin;
-                let steps = self.tiling.steps_near(query, reach);
+                let steps = self.tiling.steps_of_nearest(query, &nearest, bound);
                 if is_home && steps == StepBox::HOME {
                     continue;
                 }
@@ -132,7 +130,7 @@ impl CpuImages<'_> {
     fn bound(&self, row: &Row<'_>, found: usize, exclude_self: bool, radius: f64) -> f64 {
         let k = row.index.len();
         // The images of those that were found fill the rest.
-        let beyond = || self.tiling.cell.spread(k.div_ceil(found.max(1)));
+        let beyond = || self.tiling.cell.spread(k.div_ceil(found.max(1)), self.tiling.cell.axes);
         match found {
             0 if exclude_self => radius.min(beyond()),
             0 => radius.min(self.tiling.cell.limit * 4.0),
@@ -189,8 +187,6 @@ impl CpuImages<'_> {
         k: usize,
         visitor: &mut impl Visitor,
     ) {
-        // Wrapping can round different points to one place.
-        let k = if self.tiling.is_wrapped() { usize::MAX } else { k };
         let mut visited = 0;
         steps.for_each(
             #[inline(always)]

@@ -11,6 +11,7 @@ use crate::cloud::MAX_POINTS;
 use crate::cloud::cell::{Cell, Shift, StepBox, shift_less};
 use crate::cloud::tiling::Tiling;
 use crate::geometry::{Bounds, Vec3};
+use crate::runtime::cancel::poll_after;
 use crate::runtime::prelude::*;
 use crate::runtime::shortage::{self, Shortage};
 
@@ -172,6 +173,7 @@ impl<'a> Images<'a> {
         let mut moves = Vec::with_capacity(moves_len);
         if len > 0 {
             all_steps.for_each(|steps| {
+                poll_after(moves.len() + 1);
                 moves.push((cell.shift(steps), cell.translation(cell.shift(steps))))
             });
         }

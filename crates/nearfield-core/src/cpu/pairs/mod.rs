@@ -108,6 +108,9 @@ pub fn pairs(
     shortage::catch(find).and_then(|found| found).map_err(DeviceError::from)
 }
 
+/// Looks at a task's number, its points with their numbers of partners, and the list of those.
+type TakeList<'a> = &'a (dyn Fn(usize, &[(u32, u64)], Vec<u32>) + Sync);
+
 struct Search<'a> {
     images: Images<'a>,
     grid: Grid,
@@ -147,9 +150,8 @@ impl Search<'_> {
         kept
     }
 
-    /// Has `take` look at each task's number, its points with their numbers of partners, and the
-    /// list of those. A `stride` above one takes a sample, both ways, whose partners are not kept.
-    fn each_list(&self, stride: usize, take: &(dyn Fn(usize, &[(u32, u64)], Vec<u32>) + Sync)) {
+    /// A `stride` above one takes a sample, both ways, whose partners are not kept.
+    fn each_list(&self, stride: usize, take: TakeList<'_>) {
         let (task_len, is_sample) = (self.task_len(), stride > 1);
         // The latest list tells how much room the next will need.
         let latest = AtomicU64::new(16 * task_len as u64);

@@ -34,7 +34,7 @@ pub fn network_sort<S: Simd, const VECTORS: usize>(
     for level in 0..VECTORS.ilog2() {
         let size = 2 << level;
         for low in 0..VECTORS {
-            if low & size / 2 == 0 {
+            if low & (size / 2) == 0 {
                 let (a, b) = (held[low], held[low ^ (size - 1)].reverse());
                 (held[low], held[low ^ (size - 1)]) = (a.min(b), a.max(b).reverse());
             }

@@ -53,7 +53,9 @@ impl CloudIndex {
     pub(super) fn check_pairs(&self, radius: f64, full: bool) -> Result<(), Error> {
         check_radius(radius)?;
         if let Some(cell) = self.periodic_cell().filter(|_| radius.is_finite()) {
-            let images = (self.finite() as f64).powi(2) * cell.images_within(radius);
+            // Along an open axis, a point may be near no images but its own.
+            let power = if cell.lattice.axes == 3 { 2 } else { 1 };
+            let images = (self.finite() as f64).powi(power) * cell.images_within(radius);
             let count = images as u128 >> u32::from(!full);
             // A GPU may hold more than the host, but not so many times more.
             admit_pairs((count / 16).saturating_mul(PAIR_BYTES as u128), "at least", count)?;

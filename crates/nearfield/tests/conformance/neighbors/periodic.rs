@@ -82,13 +82,15 @@ fn index(device: Device, points: &[Point], cell: Option<Cell>) -> CloudIndex {
 
 type Kind = fn(&mut Rng, usize) -> Vec<Point>;
 
-/// Cubic, oblong, triclinic, sheared far beyond its width, and thin.
-const SHAPES: [[Point; 3]; 5] = [
+/// Cubic, oblong, triclinic, sheared far beyond its width, thin, and two that are mostly vacuum.
+const SHAPES: [[Point; 3]; 7] = [
     [[2.0, 0.0, 0.0], [0.0, 2.0, 0.0], [0.0, 0.0, 2.0]],
     [[1.3, 0.0, 0.0], [0.0, 2.0, 0.0], [0.0, 0.0, 9.0]],
     [[2.0, 0.1, -0.3], [0.7, 1.9, 0.2], [-0.5, 0.6, -2.2]],
     [[2.0, 0.0, 0.0], [14.1, 2.0, 0.0], [-9.0, 23.0, 2.0]],
     [[2.5, 0.0, 0.0], [1.0, 2.5, 0.0], [0.0, 0.0, 0.11]],
+    [[2.0, 0.3, 0.0], [1.1, 2.2, 0.0], [17.0, -0.9, 70.0]],
+    [[31.0, 0.0, 1.1], [9.0, 40.0, -0.8], [0.0, 0.0, 2.0]],
 ];
 
 fn images_and_pairs_agree_in_cells_of_any_shape(device: Device) {
@@ -98,7 +100,7 @@ fn images_and_pairs_agree_in_cells_of_any_shape(device: Device) {
         let (scale, origin) =
             [(1.0, 0.0), (1.0, 1.0), (10.0, 5.4e6), (1e-21, 0.0), (1e20, 0.0)][rng.usize(..5)];
         let turn = Pose::rotation(rng);
-        let rows = SHAPES[round % 5].map(|row| if round % 7 == 0 { turn.apply(row) } else { row });
+        let rows = SHAPES[round % 7].map(|row| if round % 5 == 0 { turn.apply(row) } else { row });
         let periodic = if rng.bool() { ALL } else { [rng.bool(), rng.bool(), rng.bool()] };
         let cell = Cell::new(rows.map(|row| row.map(|c| c * scale)), periodic).unwrap();
         // Some clouds fill their cell, and in others each point has wandered off.
@@ -119,6 +121,10 @@ fn images_and_pairs_agree_in_cells_of_any_shape(device: Device) {
             0,
             rng,
         ));
+        let anywhere =
+            |_| (0..3).fold(Vec3::ZERO, |sum, n| sum + Vec3::from(rows[n]) * rng.f64()).to_array();
+        let in_cell = (0..15).map(anywhere).collect();
+        queries.extend(place(in_cell, 0, rng));
         queries.extend(points.iter().take(10));
         Indexes::new(device, format!("round {round}"), &points, Some(cell)).check(&queries, rng);
     }
@@ -159,6 +165,20 @@ fn pairs_are_found_however_far_they_are_from_the_others(device: Device) {
     }
     Indexes::new(device, "far apart".into(), &points, None)
         .agree(|index| index.pairs(1.0, true).unwrap());
+}
+
+/// Some of these are wrapped to the very same place, but their distances are rounded differently.
+fn duplicates_are_those_that_were_given(device: Device) {
+    let rng = &mut Rng::with_seed(7);
+    let mut points = cube(rng, 100);
+    points.extend((0..900).map(|_| [0.25 + 2.0 * f64::from(rng.i32(0..3).pow(5)), 0.5, 0.5]));
+    let indexes = Indexes::new(device, "copies".into(), &points, Cell::new(SHAPES[0], ALL).ok());
+    let queries: Vec<_> = cube(rng, 60)
+        .into_iter()
+        .map(|[x, y, z]| [x / 3.0, 0.5 + y / 9.0, 0.5 + z / 9.0])
+        .collect();
+    indexes.agree(|index| index.nearest(&queries, 5, None).unwrap());
+    indexes.agree(|index| index.nearest(Queries::OWN_EXCLUDING_SELF, 5, None).unwrap());
 }
 
 fn a_crystal_has_its_known_shells(device: Device) {
@@ -275,7 +295,7 @@ fn vulkan_refuses_what_it_lacks(device: Device) {
 
 tests! {
     DISTANCES: images_and_pairs_agree_in_cells_of_any_shape, pairs_and_radii_agree_with_no_cell,
-        pairs_are_found_however_far_they_are_from_the_others,
+        pairs_are_found_however_far_they_are_from_the_others, duplicates_are_those_that_were_given,
         a_crystal_has_its_known_shells, a_large_cloud_has_the_pairs_of_its_radius_search;
     ONCE: every_instruction_set_finds_the_same_images;
     FULL_CUDA: searches_of_images_go_on_where_they_stopped;
