@@ -25,7 +25,7 @@ class _Ragged(Generic[_Row]):
     def row(self, query: SupportsIndex) -> _Row:
         """What one query found, as slices of the arrays. ``found[query]`` is the same."""
         if not isinstance(query, SupportsIndex):
-            raise TypeError(f"a row is chosen by one query's number, not by {query!r}")
+            raise TypeError(f"a row is chosen by one query's number, an integer, not by {query!r}")
         place, rows = operator.index(query), len(self)
         if not -rows <= place < rows:
             raise IndexError(f"there is no row {place} among {rows} queries")

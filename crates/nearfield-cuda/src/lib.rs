@@ -24,6 +24,6 @@ pub use field::point_mls::sample_point_mls;
 pub use field::{CudaField, UserField};
 pub use histogram::{DeviceHistogram, histogram};
 pub use icp::CudaTarget;
-pub use kernels::{Declarations, all_modules as kernel_modules};
+pub use kernels::{Declarations, kernel_modules};
 pub use mesh::Cuda;
 pub use picture::CudaBalls;

@@ -85,8 +85,8 @@ pub use device::arrays as gpu_arrays;
 pub use device::{Device, DeviceStatus, IndexOptions, devices};
 #[doc(hidden)]
 pub use index::batches;
-pub use index::mesh::clearance::*;
-pub use index::mesh::rays::*;
+pub use index::mesh::clearance::Clearance;
+pub use index::mesh::rays::{AllHits, RayOptions};
 #[doc(hidden)]
 pub use index::spatial;
 pub use index::{

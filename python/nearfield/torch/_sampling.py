@@ -181,8 +181,9 @@ def farthest_points(
     with fewer than ``count`` finite points raises ``ValueError``.
     """
     check_tensors(src=src)
-    if isinstance(batch, int):
-        raise TypeError(f"batch must be a tensor; for so many samples, pass count={batch}")
+    if isinstance(batch, int | float):
+        meant = "count" if isinstance(batch, int) else "ratio"
+        raise TypeError(f"batch must be a tensor; for so many samples, pass {meant}={batch}")
     if count is not None and ratio is not None:
         raise ValueError("give ratio or count, not both")
     count = None if count is None else whole(count, "count")

@@ -10,10 +10,10 @@ use super::CudaCloud;
 use super::bvh::{Bvh, SortedPoints};
 use crate::driver::{Current, DeviceBuffer, Launch, Output, Result, queued};
 use crate::kernels::Address;
-use crate::kernels::sampling::sampling::{
+use crate::kernels::sampling::{
     PeriodicSpace, Sampling, Standing, place_points, sample_farthest, sample_periodic,
 };
-use crate::kernels::sampling::{BUCKETS, Buckets};
+use crate::kernels::{BUCKETS, Buckets};
 
 const THREADS: usize = 4 * BUCKETS;
 const MAX_CANDIDATES: usize = 2 * THREADS;

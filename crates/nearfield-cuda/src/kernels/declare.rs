@@ -107,7 +107,7 @@ mod tests {
     use std::collections::BTreeMap;
 
     use super::Declarations;
-    use crate::kernel_modules;
+    use crate::kernels::kernel_modules;
 
     /// The name and the parameters of each kernel.
     fn entries(ptx: &str) -> BTreeMap<&str, Vec<String>> {

@@ -3,16 +3,14 @@
 //! A kernel can be launched only through its function here, so the compiler checks the arguments,
 //! and a test holds these declarations to the committed PTX. `modules!` explains the notation.
 
-pub mod casting;
-pub mod clearing;
 mod declare;
-pub mod sampling;
 
 use nearfield_core::backend::arrays::Strided;
 use nearfield_core::backend::batch::{
     Clouds, DistanceBatch, DistanceGradients, Floats, Jacobian, Meshes, NeighborBatch,
     NeighborGradients,
 };
+use nearfield_core::backend::farthest::Chart;
 use nearfield_core::backend::histogram::TileSums;
 use nearfield_core::cloud::cell::Cell;
 use nearfield_core::cloud::probe::Probe;
@@ -40,12 +38,17 @@ use declare::modules;
 /// A pointer on the GPU. Zero is null.
 pub type Address = u64;
 
+/// The buckets into which a round of sampling deals the points.
+pub const BUCKETS: usize = 128;
+
 // The host only allocates these, so they are nothing but their sizes.
 pub type Bounds = [u64; 8];
+pub type Buckets = [Key; BUCKETS];
 pub type Centre = [f64; 4];
 pub type Crowd = [u64; 7];
 pub type Entry = [u64; 2];
 pub type Frame = [f64; 4];
+pub type Key = [u64; 2];
 pub type Lean = [f32; 8];
 pub type Point = [u64; 4];
 pub type Split = [u32; SPLIT_BINS + 4];
@@ -95,6 +98,41 @@ modules! {
         fn nearest_facing(surface: SurfaceView, fronts: Address, points: Address, normals: Address,
             count: u32, min_cosine: f64, max_distance: f64, distances: Address, faces: Address,
             slice: TimeSlice);
+    }
+
+    /// Winding numbers and ray casts.
+    mod rays {
+        struct Rays { origins, directions: Address; min_distance: f64; count, padding: u32; }
+        struct HitList { distances, faces, rows: Address; }
+        fn winding_numbers(surface: SurfaceView, points: Address, count: u32, tolerance: f64,
+            numbers: Address, slice: TimeSlice);
+        fn flag_inside(surface: SurfaceView, points: Address, count: u32, inside: Address,
+            slice: TimeSlice);
+        fn first_hits(surface: SurfaceView, rays: Rays, distances: Address, faces: Address,
+            slice: TimeSlice);
+        fn list_candidates(surface: SurfaceView, rays: Rays, starts: Address, list: HitList,
+            slice: TimeSlice);
+        fn rank_candidates(surface: SurfaceView, rays: Rays, starts: Address, list: HitList,
+            count: u32, order: Address, is_kept: Address, slice: TimeSlice);
+        fn keep_candidates(list: HitList, order: Address, kept: Address, count: u32, hits: HitList);
+        fn end_rows(starts: Address, kept: Address, count: u32, before: u64, ends: Address);
+    }
+
+    /// The nearest two faces of two meshes.
+    mod clearance {
+        use Motion { rows, shift }
+        struct Candidate {
+            distance: f64;
+            branch, other_branch, pose, padding: u32;
+        }
+        struct Cutoff { distance, touching: u64; }
+        struct Frontier {
+            poses, cutoffs, children, child_count: Address;
+            touching_share, coordinate_blur: f64;
+        }
+        fn pair_roots(own: SurfaceView, other: SurfaceView, frontier: Frontier, poses: u32);
+        fn split_pairs(own: SurfaceView, other: SurfaceView, frontier: Frontier, parents: Address,
+            count: u32);
     }
 
     /// The triangles of a batch of meshes.
@@ -335,6 +373,29 @@ modules! {
         fn trim_rows(table: TableView, limits_sq: Address, first: u64, count: u32);
     }
 
+    /// Rounds that each take many samples from a short list.
+    mod sampling {
+        use Buckets {}
+        use Chart { axes, periods, factor, margin }
+        struct Standing {
+            floor, best: Key;
+            round, taken, listed, is_done: u32;
+        }
+        struct Sampling {
+            standings, gaps, maxima, lists, starts, counts, samples: Address;
+            start, count, leaves, blocks: u32;
+        }
+        struct PeriodicSpace {
+            cell: Cell;
+            chart: Chart;
+            points: Address;
+        }
+        fn place_points(space: PeriodicSpace, len: u32, places: Address);
+        fn sample_periodic(bvh: knn::BvhView, sampling: Sampling, space: PeriodicSpace, steps: u32,
+            rounds: u32);
+        fn sample_farthest(bvh: knn::BvhView, sampling: Sampling, steps: u32, rounds: u32);
+    }
+
     /// Sums over the points near a query.
     mod sums {
         use Probe { radius, limit_sq, reach, scale }
@@ -355,6 +416,23 @@ modules! {
         fn fit_normals(rows: Rows, towards: Vec3, is_viewpoint: u32, sides: Address,
             normals: Address, slice: TimeSlice);
         fn plane_distances(rows: Rows, limit: f64, distances: Address, slice: TimeSlice);
+    }
+
+    /// Other libraries' points, and the results that are left for them.
+    mod arrays {
+        use Strided { start, item_stride, point_stride, axis_stride, is_single }
+        struct Columns { point, face, barycentric, normal: Address; }
+        struct ClosestColumns { distance, feature, on_boundary, gradient, probe: Address; }
+        fn gather_rows(from: Strided, count: u32, points: Address);
+        fn describe_closest(surface: SurfaceView, points: Address, faces: Address, count: u32,
+            columns: Columns, own: ClosestColumns);
+        fn turn_gradients(probed: Address, count: u32, gradients: Address);
+        fn describe_hits(surface: SurfaceView, origins: Address, directions: Address,
+            rays: Address, faces: Address, count: u32, columns: Columns);
+        fn drop_infinite(distances: Address, count: u32);
+        fn count_entries(indices: Address, k: u64, count: u32, counts: Address);
+        fn sum_counts(counts: Address, len: u64, totals: Address);
+        fn accumulate_counts(counts: Address, len: u64, totals: Address);
     }
 
     /// Grids, expressions and stored fields.
@@ -479,16 +557,4 @@ modules! {
     }
 }
 
-pub use casting::{arrays, rays};
 pub use closest::{Signs, SurfaceView, TimeSlice};
-
-/// What `cargo xtask ptx` compiles and checks.
-pub fn all_modules() -> Vec<Declarations> {
-    let parts = [
-        kernel_modules,
-        casting::kernel_modules,
-        clearing::kernel_modules,
-        sampling::kernel_modules,
-    ];
-    parts.into_iter().flat_map(|part| part()).collect()
-}

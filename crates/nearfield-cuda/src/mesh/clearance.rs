@@ -12,7 +12,7 @@ use nearfield_core::geometry::triangle_pair::TOUCHING_SHARE;
 use super::Cuda;
 use crate::driver::{Current, DeviceBuffer, Launch, Result, chunks, fitting_chunks};
 use crate::kernels::SurfaceView;
-use crate::kernels::clearing::clearance::{self, Candidate, Cutoff, Frontier};
+use crate::kernels::clearance::{self, Candidate, Cutoff, Frontier};
 
 /// The most pairs of a launch for each multiprocessor, which bounds its time.
 const MAX_PAIRS_PER_PROCESSOR: usize = 1 << 14;

@@ -37,7 +37,7 @@ fn rays_from_afar_and_along_faces_agree(device: Device) {
     for shape in
         [Shape::torus(40, 20), Shape::cube(6), Shape::cube(6).posed(&Pose::rotation(&mut rng))]
     {
-        let ray = |i| {
+        let ray = |i: usize| {
             let [a, b, _] = shape.corners(rng.usize(..shape.faces.len()));
             let direction = if i.is_multiple_of(2) { b - a } else { uniform(&mut rng) };
             ((a - direction * power_of_ten(&mut rng, -2.0, 16.0)).to_array(), direction.to_array())

@@ -17,10 +17,11 @@ const MAX_SERIAL_ROWS: u32 = 2048;
 
 /// An item's `len` values of a contiguous array, from the value `first` on.
 unsafe fn part<'a, T>(start: u64, first: usize, len: usize) -> &'a mut [T] {
-    // SAFETY: the caller answers for the array, unless it is empty, and then it may be null.
+    // An empty array may be null.
     if len == 0 {
         &mut []
     } else {
+        // SAFETY: the caller answers for the array.
         unsafe { std::slice::from_raw_parts_mut(place(start, first), len) }
     }
 }
