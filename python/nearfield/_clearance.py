@@ -16,7 +16,7 @@ class Clearance:
 
     A stack of n transforms gives each field n rows. If the meshes intersect, the two points are one
     that they have in common. Of a shell that lies within a solid and touches none of its faces,
-    that is a corner, and the solid's face is -1.
+    that is a point of it, and the solid's face is -1.
     """
 
     distance: Any
@@ -49,7 +49,9 @@ def _matrices(transform: ArrayLike) -> NDArray[np.float64]:
     return np.require(array, np.float64, ["C", "A"])
 
 
-def clearance_between(index: Any, other: Any, transform: ArrayLike | None) -> Clearance:
+def clearance_between(
+    index: Any, other: Any, transform: ArrayLike | None, surfaces_only: bool
+) -> Clearance:
     """The work of :meth:`MeshIndex.clearance`."""
     if not isinstance(getattr(other, "_index", None), _nearfield.MeshIndex):
         raise TypeError(
@@ -64,7 +66,11 @@ def clearance_between(index: Any, other: Any, transform: ArrayLike | None) -> Cl
             )
     matrices = None if transform is None else _matrices(transform)
     if matrices is not None and matrices.ndim == 3:
-        return Clearance(**_nearfield.clearance_along(index._index, other._index, matrices))
+        return Clearance(
+            **_nearfield.clearance_along(index._index, other._index, matrices, surfaces_only)
+        )
     rows = None if matrices is None else matrices.tolist()
-    distance, point, other_point, *rest = _nearfield.clearance(index._index, other._index, rows)
+    distance, point, other_point, *rest = _nearfield.clearance(
+        index._index, other._index, rows, surfaces_only
+    )
     return Clearance(distance, np.array(point), np.array(other_point), *rest)

@@ -217,15 +217,20 @@ class MeshIndex(Index):
         return AllHits(**self._cast(self._index.raycast_all, origins, directions, min_distance))
 
     @uncompiled
-    def clearance(self, other: "MeshIndex", transform: ArrayLike | None = None) -> Clearance:
+    def clearance(
+        self, other: "MeshIndex", transform: ArrayLike | None = None, *, surfaces_only: bool = False
+    ) -> Clearance:
         """The least distance to another mesh, with the nearest point and face of each.
 
-        They intersect, at distance zero, if their surfaces cross or touch, or a shell of one lies
+        They intersect, at distance zero, if their surfaces cross or touch, or any of one lies
         within a solid of the other. ``transform`` is a rigid (4, 4) matrix that moves ``other``. A
         stack (n, 4, 4) checks a path with no rebuild, and gives a row for each pose. This index's
         device answers, and the result is on the host.
+
+        With ``surfaces_only`` a solid holds nothing, so a rod in a pipe or a part in a housing gets
+        its distance to the walls.
         """
-        return clearance_between(self, other, transform)
+        return clearance_between(self, other, transform, bool(surfaces_only))
 
     def sign_rule(self, sign: Sign = "auto") -> str:
         """The rule whose answers ``sign`` gives here; ``"auto"`` if no other gives the same."""

@@ -10,17 +10,19 @@ use crate::mesh::PyMeshIndex;
 use crate::signals::interruptible;
 
 type Matrix = [[f64; 4]; 4];
-
 /// The fields of a `Clearance`, in their order.
+type Fields = (f64, [f64; 3], [f64; 3], i64, i64, bool);
+
 #[pyfunction]
 fn clearance(
     py: Python<'_>,
     index: &PyMeshIndex,
     other: &PyMeshIndex,
     transform: Option<Matrix>,
-) -> PyResult<(f64, [f64; 3], [f64; 3], i64, i64, bool)> {
+    surfaces_only: bool,
+) -> PyResult<Fields> {
     let Clearance { distance, point, other_point, face, other_face, intersects, .. } =
-        interruptible(py, || index.0.clearance(&other.0, transform))?;
+        interruptible(py, || index.0.clearance_with(&other.0, transform, surfaces_only))?;
     Ok((distance, point, other_point, face, other_face, intersects))
 }
 
@@ -31,9 +33,11 @@ fn clearance_along<'py>(
     index: &PyMeshIndex,
     other: &PyMeshIndex,
     transforms: PyReadonlyArray3<'py, f64>,
+    surfaces_only: bool,
 ) -> Answer<'py> {
     let transforms: &[Matrix] = transforms.as_slice()?.as_chunks().0.as_chunks().0;
-    let found = interruptible(py, || index.0.clearance_along(&other.0, transforms))?;
+    let found =
+        interruptible(py, || index.0.clearance_along_with(&other.0, transforms, surfaces_only))?;
     macro_rules! column {
         ($field:ident) => {
             Vec::from_iter(found.iter().map(|row| row.$field))

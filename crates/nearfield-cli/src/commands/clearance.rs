@@ -16,7 +16,7 @@ const MAX_LISTED_RUNS: usize = 8;
 /// Give the least distance between two meshes, or where they intersect
 #[derive(Args)]
 #[command(after_help = "\
-Meshes intersect if their surfaces cross or touch, or if a body of one lies within a solid of the other.")]
+Meshes intersect if their surfaces cross or touch, or if any of one lies within a solid of the other.")]
 #[command(mut_arg("minimum", |flag| flag
     .help("Exit with status 3 if the meshes intersect or are nearer than this; a unit may follow, as in 2mm")))]
 pub struct Clearance {
@@ -29,7 +29,7 @@ pub struct Clearance {
     /// Move B by the rigid 4 x 4 matrix in this file, or by each matrix of a path
     #[arg(long, value_name = "FILE")]
     transform: Option<PathBuf>,
-    /// Read only the parts of B that match; may be repeated; --part then chooses those of A
+    /// Read only the parts of B that match; may be repeated; --part and --skip-part then apply to A alone
     #[arg(long, value_name = "PATTERN")]
     other_part: Vec<String>,
     #[command(flatten)]
@@ -82,6 +82,8 @@ fn describe(done: &ClearanceReport) -> Report {
         report.line("poses", format!("{}, counted from 0", count(poses.len())));
         report.some("clashes", clashes.len() as u64, &format!("poses: {}", runs(&clashes)));
     }
+    let undecided = &done.undecided_poses;
+    report.some("undecided", undecided.len() as u64, &format!("poses: {}", runs(undecided)));
     report.unit(done.unit);
     report.tessellation(done.tessellation);
     report.line("device", done.device);
@@ -89,16 +91,22 @@ fn describe(done: &ClearanceReport) -> Report {
         report.text.push('\n');
         report.line("minimum", minimum);
         if is_path {
-            let failed = &done.failed_poses;
+            let is_decided = |pose: &usize| undecided.binary_search(pose).is_err();
+            let failed = &Vec::from_iter(done.failed_poses.iter().copied().filter(is_decided));
             report.some("below", failed.len() as u64, &format!("poses: {}", runs(failed)));
         }
-        report.line("verdict", if passed { "passed" } else { "failed" });
+        let verdict = match done.failed_poses.len() {
+            0 => "passed",
+            failed if failed == undecided.len() => "undecided",
+            _ => "failed",
+        };
+        report.line("verdict", verdict);
         let found = match nearest.intersects {
             true => "the meshes intersect".into(),
             false => format!("the clearance is {}", figure(nearest.distance)),
         };
         report.failed_check =
-            (!passed).then(|| format!("failed: {found}{when}, and the minimum is {minimum}"));
+            (!passed).then(|| format!("{verdict}: {found}{when}, and the minimum is {minimum}"));
     }
     report
 }

@@ -7,6 +7,7 @@ use serde_json::Value;
 use super::cells;
 use super::numbers::{self, Notation};
 use crate::formats::Head;
+use crate::formats::numpy::is_npz;
 use crate::{Chunk, CloudReader, DecimalMark, Error, Fault, HeldInput, Input, Place, Result};
 use crate::{TextOptions, excerpt, token};
 
@@ -34,7 +35,12 @@ pub fn read_matrix(path: &Path) -> Result<[[f64; 4]; 4], Error> {
 /// With LF for every line end. `None` for a binary file.
 pub(super) fn read_text(path: &Path, max_bytes: usize) -> Result<Option<String>> {
     let mut input = Input::open(path, &TextOptions::default())?;
-    if !Head::of(&mut input)?.is_text() {
+    let head = Head::of(&mut input)?;
+    if is_npz(&head.bytes) {
+        let cause = "it is an archive of NumPy arrays; save the matrices alone, with numpy.save";
+        return Err(Fault::content(cause));
+    }
+    if !head.is_text() {
         return Ok(None);
     }
     match input.peek(max_bytes)? {
@@ -159,7 +165,7 @@ fn in_json(text: &str) -> Result<Vec<Entry<'static>>> {
 #[derive(Clone, Copy)]
 pub(super) struct Cell<'a> {
     pub text: &'a str,
-    line: u64,
+    pub line: u64,
     /// Its place in the line, from 1.
     number: usize,
     /// A closing bracket follows, or MATLAB's semicolon.
@@ -181,7 +187,7 @@ impl Cell<'_> {
 }
 
 /// The cells of a line, without the brackets and the code around them.
-fn split(line: &str, number: u64, splits_commas: bool) -> Vec<Cell<'_>> {
+pub(super) fn split(line: &str, number: u64, splits_commas: bool) -> Vec<Cell<'_>> {
     let is_break = |c: char| c.is_ascii_whitespace() || "[]{}();|\"=\u{1a}".contains(c);
     let mut cells: Vec<Cell> = Vec::new();
     let mut rest = line;

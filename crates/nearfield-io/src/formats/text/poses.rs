@@ -1,7 +1,11 @@
 //! Reads the matrices of a path, in the forms in which `matrix` reads one.
 
+mod missing;
+
 use std::io::Read;
 use std::path::Path;
+
+use serde_json::{Deserializer, Value};
 
 use super::matrix::{
     Cell, Entry, Matrix, ends_transform, is_data, is_json_object, json_entries, json_matrices,
@@ -20,7 +24,10 @@ pub fn read_matrices(path: &Path) -> Result<Vec<Matrix>, Error> {
     let held = HeldInput::new(path)?;
     let several = || match read_text(path, MAX_BYTES)? {
         Some(text) if is_json_object(&text) => in_json(&text),
-        Some(text) => in_text(&with_rows_closed(&text)),
+        Some(text) => {
+            serde_json::from_str(&text).map_or(Ok(()), |list| missing::check_json(&list))?;
+            in_text(&with_rows_closed(&text))
+        }
         None => in_array(Input::open(path, &TextOptions::default())?),
     };
     let found = several().map_err(|fault| fault.in_file(path));
@@ -76,16 +83,24 @@ fn in_array(mut input: Input) -> Several {
     cut(&Vec::from_iter((0..count).map(entry)), len)
 }
 
-/// The matrices of a list, or of a list of objects. Other keys would leave their order in doubt.
+/// The matrices of a list, of a list of objects, or of JSON Lines. Other keys would leave their
+/// order in doubt.
 fn in_json(text: &str) -> Several {
-    let whole = serde_json::from_str(text)
-        .map_err(|error| Fault::content(format!("the JSON is damaged: {error}")))?;
+    let lines: Result<Vec<Value>, _> = Deserializer::from_str(text).into_iter().collect();
+    let mut lines =
+        lines.map_err(|error| Fault::content(format!("the JSON is damaged: {error}")))?;
+    let whole = if lines.len() == 1 { lines.remove(0) } else { Value::Array(lines) };
+    missing::check_json(&whole)?;
     let lists = json_matrices(&whole);
     let mut matrices = lists.iter().filter(|list| matches!(list.1.len(), 12 | 16));
-    let Some((key, _)) = matrices.next().filter(|first| matrices.all(|list| list.0 == first.0))
-    else {
-        return Ok(None);
+    let Some((key, _)) = matrices.next() else {
+        return Err(Fault::content(format!("the JSON has no matrix: {SHAPE}")));
     };
+    if let Some((other, _)) = matrices.find(|list| list.0 != *key) {
+        let cause = format!("the JSON has matrices under {key} and {other}; save one alone");
+        return Err(Fault::content(cause));
+    }
+    missing::check_repeated_keys(text, &whole)?;
     let pose = |(pose, (_, leaves)): (usize, &(String, Vec<_>))| {
         let rows = match leaves.len() {
             12 | 16 => json_entries(leaves).and_then(|entries| to_rows(&entries)),
@@ -126,8 +141,9 @@ fn in_text(text: &str) -> Several {
     // Each pose may have a title.
     lines.retain(|cells| is_data(cells));
     let cells = lines.concat();
+    let remarks = missing::Remarks::of(text, &cells)?;
     if cells.len() < 24 || read_as_one(&lines) {
-        return Ok(None);
+        return remarks.check_titles(cells.len(), 1).map(|()| None);
     }
     let is_gap = |line: &str| line.trim().trim_end_matches(',') == "...";
     if let Some((_, number)) = text.lines().zip(1..).find(|(line, _)| is_gap(line)) {
@@ -151,7 +167,9 @@ fn in_text(text: &str) -> Several {
         return Err(cells[cells.len() - 1].place().fault(cause));
     }
     let entries = values(&cells)?.into_iter().zip(&cells).map(|(at, &cell)| Entry(at, Some(cell)));
-    cut(&Vec::from_iter(entries), (width > 4).then_some(width))
+    let poses = cut(&Vec::from_iter(entries), (width > 4).then_some(width))?;
+    remarks.check_titles(cells.len(), poses.as_ref().map_or(1, Vec::len))?;
+    Ok(poses)
 }
 
 /// Whether it is a single column, in which decimal commas have been taken for separators.

@@ -1,11 +1,14 @@
 //! Mesh against mesh: the nearest points of two surfaces, and whether one solid holds the other.
 
+mod holes;
+
 use nearfield_core::backend::clearance::FacePair;
 use nearfield_core::geometry::Motion;
 use nearfield_core::geometry::triangle_pair::TrianglePair;
 use nearfield_core::mesh::surface::{Landmark, Need, Surface};
 use nearfield_core::runtime::cancel::polled;
 
+use self::holes::Cube;
 use super::MeshIndex;
 use crate::base::{Bounds, Error, Vec3, memory};
 
@@ -19,7 +22,7 @@ const MAX_TESTED_CORNERS: usize = 1 << 18;
 /// Where two meshes are nearest. Both points are in the coordinates of the mesh that stays.
 ///
 /// If the meshes intersect, the two points are one that they have in common. Of a shell that lies
-/// within a solid and touches none of its faces, that is a corner, and the solid's face is -1.
+/// within a solid and touches none of its faces, that is a point of it, and the solid's face is -1.
 #[derive(Clone, Copy, Debug, PartialEq)]
 #[non_exhaustive]
 pub struct Clearance {
@@ -102,9 +105,20 @@ impl MeshIndex {
         other: &Self,
         transform: Option<[[f64; 4]; 4]>,
     ) -> Result<Clearance, Error> {
+        self.clearance_with(other, transform, false)
+    }
+
+    /// As [`MeshIndex::clearance`]. With `surfaces_only` a solid holds nothing, so a rod in a pipe
+    /// or a part in a housing gets its distance to the walls.
+    pub fn clearance_with(
+        &self,
+        other: &Self,
+        transform: Option<[[f64; 4]; 4]>,
+        surfaces_only: bool,
+    ) -> Result<Clearance, Error> {
         let pose = transform.map_or(Ok(Motion::IDENTITY), |matrix| other.pose(&matrix));
         let pose = pose.map_err(|fault| Error::Argument(format!("transform {fault}")))?;
-        Ok(self.clearances(other, &[pose])?[0])
+        Ok(self.clearances(other, &[pose], surfaces_only)?[0])
     }
 
     /// As [`MeshIndex::clearance`], with a row for each pose of a path. Nothing is built again.
@@ -114,6 +128,16 @@ impl MeshIndex {
         other: &Self,
         transforms: &[[[f64; 4]; 4]],
     ) -> Result<Vec<Clearance>, Error> {
+        self.clearance_along_with(other, transforms, false)
+    }
+
+    /// As [`MeshIndex::clearance_with`], with a row for each pose of a path.
+    pub fn clearance_along_with(
+        &self,
+        other: &Self,
+        transforms: &[[[f64; 4]; 4]],
+        surfaces_only: bool,
+    ) -> Result<Vec<Clearance>, Error> {
         let rows = transforms.len();
         let bytes = rows as u128 * size_of::<(Motion, FacePair, [Clearance; 2])>() as u128;
         memory::admit(bytes, format_args!("the results of {rows} transforms"), "ask in parts")?;
@@ -121,7 +145,7 @@ impl MeshIndex {
             other.pose(matrix).map_err(|fault| Error::Argument(format!("transform[{row}] {fault}")))
         };
         let poses: Result<Vec<_>, _> = polled(transforms.iter().enumerate()).map(pose).collect();
-        self.clearances(other, &poses?)
+        self.clearances(other, &poses?, surfaces_only)
     }
 
     /// The motion that a matrix gives this mesh, or what is wrong with it.
@@ -136,8 +160,12 @@ impl MeshIndex {
         &self,
         other: &Self,
         poses: &[Motion],
+        surfaces_only: bool,
     ) -> Result<Vec<Clearance>, Error> {
         let mut rows = self.between_surfaces(other, poses)?;
+        if surfaces_only {
+            return Ok(rows);
+        }
         self.find_nested(other, &mut rows, &|row| poses[row], &|corner, moved| {
             Clearance::nested(moved, [-1, corner.face.into()])
         })?;
@@ -147,7 +175,7 @@ impl MeshIndex {
         Ok(rows)
     }
 
-    /// As [`MeshIndex::clearances`], but for the surfaces alone: a solid holds nothing.
+    /// The nearest faces in each pose, whether or not a solid holds a shell.
     pub(crate) fn between_surfaces(
         &self,
         other: &Self,
@@ -159,7 +187,7 @@ impl MeshIndex {
         Ok(each.map(|(pair, pose)| Clearance::new(surfaces, pair, pose)).collect())
     }
 
-    /// Replaces each row that is clear, if a shell of `inner` lies within a solid of this mesh once
+    /// Replaces each row that is clear, if any of `inner` lies within a solid of this mesh once
     /// it is in that row's `pose`. Nothing is built for meshes whose boxes are apart.
     fn find_nested(
         &self,
@@ -171,6 +199,7 @@ impl MeshIndex {
         let (own, shells) = (self.try_surface()?, inner.try_surface()?);
         let meets = |bounds: Bounds| own.bounds.gap_sq(bounds) == 0.0;
         let (mut corners, mut points) = (Vec::new(), Vec::new());
+        let mut near_holes = Vec::new();
         for row in polled(0..rows.len()) {
             let pose = pose(row);
             if !rows[row].intersects && meets(pose.apply_to_bounds(shells.bounds)) {
@@ -182,6 +211,9 @@ impl MeshIndex {
                 shells.prepare(Need::Landmarks, inner.options().pool())?;
                 // Through a hole, a shell may reach in with only one end.
                 let tested = if own.pieces().holes > 0 { 6 } else { 1 };
+                if tested > 1 {
+                    memory::push(&mut near_holes, row);
+                }
                 for &corner in shells.landmarks().iter().flat_map(|shell| &shell[..tested]) {
                     let point = pose.apply(corner.point);
                     if meets(Bounds { min: point, max: point }) {
@@ -198,6 +230,24 @@ impl MeshIndex {
                         rows[row] = nested(corner, point);
                     }
                 }
+            }
+        }
+        near_holes.retain(|&row| !rows[row].intersects);
+        let holes = if near_holes.is_empty() { Vec::new() } else { self.holes()? };
+        let mut cubes = Vec::new();
+        for (at, &row) in polled(near_holes.iter().enumerate()) {
+            let reach = pose(row).apply_to_bounds(shells.bounds);
+            // A hole that is narrower than the gap lets nothing through.
+            let is_wide = |hole: &&Bounds| hole.size().length() >= rows[row].distance;
+            let around = holes.iter().filter(is_wide).map(|&hole| Cube::around(hole, row));
+            cubes.extend(around.filter(|cube| cube.bounds().gap_sq(reach) == 0.0));
+            if cubes.len() >= MAX_TESTED_CORNERS || at + 1 == near_holes.len() {
+                self.search_holes(inner, &cubes, pose, &mut |row, point, moved| {
+                    if !rows[row].intersects {
+                        rows[row] = nested(point, moved);
+                    }
+                })?;
+                cubes.clear();
             }
         }
         Ok(())

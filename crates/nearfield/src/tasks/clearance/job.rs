@@ -7,7 +7,7 @@ use super::{ClearanceOptions, ClearanceReport};
 use crate::base::{Error, Progress};
 use crate::device::IndexOptions;
 use crate::files::{ModelOptions, Transform, UnitOptions};
-use crate::pipeline::{Input, Pipeline, job};
+use crate::pipeline::{Pipeline, job};
 
 job! {
     /// [`MeshIndex::clearance`](crate::MeshIndex::clearance) for files, which may be in different
@@ -25,7 +25,7 @@ job! {
         other_parts: Vec<String>,
         /// The unit of files that declare none, and whether degrees may be measured.
         units: UnitOptions,
-        /// The minimum.
+        /// The minimum, and whether only the surfaces count.
         options: ClearanceOptions,
         /// The device and the threads.
         index_options: IndexOptions,
@@ -41,14 +41,9 @@ impl ClearanceJob {
         &self,
         progress: impl FnMut(Progress) -> ControlFlow<()>,
     ) -> Result<ClearanceReport, Error> {
-        let [mut a, mut b] = [&self.a, &self.b].map(|path| Input::file(path));
-        if !self.other_parts.is_empty() {
-            a.model.parts.clone_from(&self.model_options.parts);
-            b.model.parts.clone_from(&self.other_parts);
-        }
         Pipeline::for_files(self.index_options, false)
             .units(self.units)
             .model_options(&self.model_options)
-            .run(progress, |pipeline| super::run(pipeline, [a, b], &self.transforms, &self.options))
+            .run(progress, |pipeline| super::run(pipeline, self))
     }
 }

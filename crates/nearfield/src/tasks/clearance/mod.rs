@@ -1,12 +1,15 @@
 //! The clearance between two meshes, in one pose or along a path, held to a minimum.
 
+mod curved;
 mod job;
 
 pub use job::ClearanceJob;
 
+use self::curved::{Contact, Judge, MAX_ROUNDS, Model};
 use crate::base::options::{Kind, Settable, Value, check_not_negative, options};
 use crate::base::{Error, ensure};
 use crate::device::{Device, in_chunks, main_device};
+use crate::files::model::coarser;
 use crate::files::{Stretch, Transform, Unit};
 use crate::index::MeshIndex;
 use crate::index::mesh::clearance::Clearance;
@@ -36,6 +39,8 @@ options! {
         },
         /// The unit of the minimum, if it has its own. An input must then declare a unit too.
         minimum_unit: Option<Unit> = None,
+        /// Measure between the surfaces alone, as for a rod in a pipe: a solid holds nothing.
+        surfaces_only: bool = false => { label: "Surfaces only" },
     }
 }
 
@@ -76,8 +81,10 @@ results! {
         pub poses: Vec<Clearance> => Output::list,
         /// The minimum, in the unit of the lengths.
         pub minimum: Option<f64>,
-        /// The poses that do not keep it.
+        /// The poses that do not keep it, or are undecided.
         pub failed_poses: Vec<usize> => Output::list,
+        /// The poses that are within the triangles' error of the minimum, or with none of contact.
+        pub undecided_poses: Vec<usize> => Output::list,
         /// Whether all poses keep it, if there is one.
         pub passed: Option<bool> => Output::optional,
         /// The device that measured the most poses.
@@ -107,16 +114,18 @@ impl From<Clearance> for Output {
     }
 }
 
-/// The task. With no `transforms`, the second mesh stays where it is.
-fn run(
-    pipeline: &mut Pipeline,
-    [a, b]: [Input<'_>; 2],
-    transforms: &[Transform],
-    options: &ClearanceOptions,
-) -> Result<ClearanceReport, Error> {
+/// The task. With no transforms, the second mesh stays where it is.
+fn run(pipeline: &mut Pipeline, job: &ClearanceJob) -> Result<ClearanceReport, Error> {
+    let ClearanceJob { transforms, options, model_options: model, other_parts, .. } = job;
     options.check()?;
-    let mut inputs = [a.called("A", "A"), b.called("B", "B")];
+    let mut inputs = [Input::file(&job.a).called("A", "A"), Input::file(&job.b).called("B", "B")];
     pipeline.declare_measured(&mut inputs)?;
+    if !other_parts.is_empty() {
+        inputs.iter_mut().for_each(|input| input.model.clone_from(model));
+        inputs[1].model.parts.clone_from(other_parts);
+        inputs[1].model.skip_parts.clear();
+    }
+    let is_fixed = model.tessellation.is_some();
     let factor = tolerance::factor("minimum", options.minimum_unit, pipeline.unit())?;
     let minimum = options.minimum.map(|minimum| minimum * factor);
     if let Some(minimum) = minimum {
@@ -132,47 +141,126 @@ fn run(
             return Err(input.refuse(cause.into()));
         }
     }
-    let own = pipeline.with_mesh(&inputs[0], |mesh, _| Ok(mesh))?;
-    let other = pipeline.with_mesh(&inputs[1], |mesh, _| Ok(mesh))?;
-    let frames = [(&inputs[0], &own), (&inputs[1], &other)];
-    let [frame, other_frame] = frames.map(|(input, mesh)| input.frame(mesh.surface().bounds));
+    let [a, b] = inputs;
+    let mut models = [Model::read(pipeline, a, is_fixed)?, Model::read(pipeline, b, is_fixed)?];
+    let [frame, other_frame] =
+        models.each_ref().map(|model| model.input().frame(model.mesh.surface().bounds));
     if transforms.is_empty() {
         pipeline.check_systems(&other_frame, &frame);
     }
-    let motions = motions(transforms, &other, [frame.stretch, other_frame.stretch])?;
+    let motions = motions(transforms, &models[1].mesh, [frame.stretch, other_frame.stretch])?;
+    let rows = settle(pipeline, &mut models, &motions, minimum, options.surfaces_only)?;
 
-    let mut poses = Vec::new();
-    in_chunks(motions.len(), |rows| {
-        poses.extend(own.clearances(&other, &motions[rows])?);
-        Ok(own.device())
-    })?;
-    for found in &mut poses {
+    let stored = |row: &Row| {
+        let mut found = row.found;
         [found.point, found.other_point] =
             [found.point, found.other_point].map(|point| frame.stretch.undo(point));
-    }
-    let blur = rounding(own.surface()) + rounding(other.surface());
-    let fails = |found: &Clearance| {
-        minimum.is_some_and(|least| {
-            found.intersects || found.distance < least - blur.min(1e-4 * least)
-        })
+        found
     };
-    let failed_poses = Vec::from_iter((0..poses.len()).filter(|&pose| fails(&poses[pose])));
+    let poses = Vec::from_iter(rows.iter().map(stored));
+    let those =
+        |is: &dyn Fn(&Row) -> bool| Vec::from_iter((0..rows.len()).filter(|&at| is(&rows[at])));
+    let failed_poses = those(&|row| minimum.is_some() && row.keeps != Some(true));
+    let undecided_poses = those(&|row| row.keeps.is_none());
     let nearer = |a: &usize, b: &usize| poses[*a].distance.total_cmp(&poses[*b].distance);
     let pose = (0..poses.len()).min_by(nearer).expect("there is a pose");
+    let error = models[0].error() + models[1].error();
+    let doubt =
+        || doubt(undecided_poses.len(), error, minimum, is_fixed, &model.spell("tessellation"));
+    let [part, other_part] = rows[pose].parts.clone().map(|name| name.as_deref().map(Into::into));
     Ok(ClearanceReport {
         nearest: poses[pose],
         pose,
-        part: part_of(&own, poses[pose].face),
-        other_part: part_of(&other, poses[pose].other_face),
+        part,
+        other_part,
         poses,
         minimum,
         passed: minimum.map(|_| failed_poses.is_empty()),
         failed_poses,
-        device: main_device(own.device()),
+        warnings: Vec::from_iter((!undecided_poses.is_empty()).then(doubt)),
+        undecided_poses,
+        device: main_device(models[0].mesh.device()),
         unit: pipeline.unit(),
-        tessellation: pipeline.tessellation(),
-        warnings: Vec::new(),
+        tessellation: rows.iter().filter_map(|row| row.tessellation).reduce(f64::max),
     })
+}
+
+/// A pose, as it was last measured.
+struct Row {
+    found: Clearance,
+    /// Whether it keeps the minimum, or with none is free. `None` if that is undecided.
+    keeps: Option<bool>,
+    parts: [Option<String>; 2],
+    tessellation: Option<f64>,
+}
+
+/// Measures all poses, and then again on finer cuts those that the triangles leave in doubt.
+fn settle(
+    pipeline: &mut Pipeline,
+    models: &mut [Model<'_>; 2],
+    motions: &[Motion],
+    minimum: Option<f64>,
+    surfaces_only: bool,
+) -> Result<Vec<Row>, Error> {
+    let mut rows = Vec::new();
+    let mut open = Vec::from_iter(0..motions.len());
+    for round in 0..=MAX_ROUNDS {
+        let [own, other] = models.each_ref().map(|model| &model.mesh);
+        let judge = Judge {
+            meshes: [own, other],
+            error: models[0].error() + models[1].error(),
+            blur: rounding(own.surface()) + rounding(other.surface()),
+            surfaces_only,
+        };
+        let tessellation = coarser(own.tessellation(), other.tessellation());
+        let asked = std::mem::take(&mut open);
+        let mut measure = |asked: &[usize]| {
+            let poses = Vec::from_iter(asked.iter().map(|&pose| motions[pose]));
+            let found = own.clearances(other, &poses, surfaces_only)?;
+            let contacts = judge.contacts(&found, &poses)?;
+            for ((&pose, found), contact) in asked.iter().zip(found).zip(contacts) {
+                let keeps = judge.keeps(minimum.unwrap_or(0.0), &found, contact);
+                // A second cut shows that a flush contact is no chance.
+                let is_first_touch = contact == Contact::Flush && round == 0;
+                if keeps.is_none() || contact == Contact::Doubtful || is_first_touch {
+                    open.push(pose);
+                }
+                let parts = [part_of(own, found.face), part_of(other, found.other_face)];
+                let row = Row { found, keeps, parts, tessellation };
+                match rows.get_mut(pose) {
+                    Some(earlier) => *earlier = row,
+                    None => rows.push(row),
+                }
+            }
+            Ok(own.device())
+        };
+        in_chunks(asked.len(), |chunk| measure(&asked[chunk]))?;
+        let is_last = open.is_empty() || round == MAX_ROUNDS;
+        if is_last || !(models[0].refine(pipeline)? | models[1].refine(pipeline)?) {
+            break;
+        }
+    }
+    Ok(rows)
+}
+
+/// Why some poses are undecided, and what settles them.
+fn doubt(poses: usize, error: f64, minimum: Option<f64>, is_fixed: bool, option: &str) -> String {
+    let poses = if poses == 1 { "1 pose is".into() } else { format!("{poses} poses are") };
+    let (limit, otherwise) = match minimum.filter(|&minimum| minimum > 0.0) {
+        Some(_) => (
+            "the minimum",
+            "; if the gap is just the minimum by design, lower the minimum by twice that",
+        ),
+        None => ("contact", "; faces that are meant to touch stay undecided"),
+    };
+    let remedy = match is_fixed {
+        true => format!("lower {option}, or leave it out"),
+        false => format!("{option} below that may settle it, unless the file's gaps are as wide"),
+    };
+    format!(
+        "{poses} undecided: the result is within {error:.2e} of {limit}, which is the error of \
+         the triangles that stand for curved faces; {remedy}{otherwise}"
+    )
 }
 
 fn part_of(mesh: &MeshIndex, face: i64) -> Option<String> {
