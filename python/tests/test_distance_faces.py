@@ -76,3 +76,43 @@ def test_the_cut_off_and_free_edges_hold_for_faces_too():
     wide = nf.Mesh(PLATE.vertices * 5 + np.array([-9, -9, 0.25]), PLATE.faces)
     found = nf.distance(wide, ground(0.125), exclude_boundary=True)
     assert extremes(found) == pytest.approx((0.125, 0.25))
+
+
+@pytest.mark.parametrize("exclude_boundary", [False, True])
+def test_signs_and_exclusions_that_jump_beyond_free_edges_hide_nothing(exclude_boundary):
+    under = box([3, 3, -4], [5, 5, -2])
+    faces = np.vstack([PLATE.faces, under.faces + 4])
+    index = nf.MeshIndex(np.vstack([PLATE.vertices, under.vertices]), faces)
+    rng = np.random.default_rng(0)
+    weights = rng.dirichlet([0.5] * 3, 3000)
+    for corners in rng.normal([4.5, 4.5, -1], 5, (8, 3, 3)):
+        found, dense = (
+            nf.distance(own, index, exclude_boundary=exclude_boundary).statistics
+            for own in (nf.Mesh(corners, np.array([[0, 1, 2]])), weights @ corners)
+        )
+        assert dense.count == 0 or (found.min < dense.min + 1e-4 and found.max > dense.max - 1e-4)
+
+
+def test_a_plane_against_a_rough_scan_is_settled():
+    rough = ground(0)
+    rough.vertices[:, 2] = np.random.default_rng(0).normal(0, 0.03, len(rough.vertices))
+    farthest = nf.distance(PLATE, rough, sign="none").statistics.max
+    found = nf.distance(PLATE, rough, tolerance=1.001 * farthest, require=1)
+    assert found.check.passed and max(map(abs, extremes(found))) == pytest.approx(farthest, 1e-5)
+
+
+def test_a_hole_that_no_sample_meets_has_no_height():
+    rim = np.array([[2, 3, 0], [2.001, 3, 0], [2.001, 3.001, 0], [2, 3.001, 0]])
+    quads = np.array([[at, (at + 1) % 4, 4 + (at + 1) % 4, 4 + at] for at in range(4)])
+    holed = nf.Mesh(np.vstack([PLATE.vertices, rim]), quads[:, [0, 1, 2, 0, 2, 3]].reshape(-1, 3))
+    found = nf.distance(PLATE, holed, vertical=True, tolerance=0.1, require=1)
+    assert found.area_share < 1 and not found.check.passed
+
+
+def test_a_report_shows_what_only_the_faces_have(tmp_path):
+    nf.distance(*BARS, tolerance=(0.01, 2), report=tmp_path / "all.html")
+    places = (tmp_path / "all.html").read_text().split("Worst places")[-1]
+    assert "on a face" in places and "0.05" in places
+    nf.distance(*BARS, max_distance=0.5, report=tmp_path / "near.html")
+    page = (tmp_path / "near.html").read_text()
+    assert "Minimum" in page and "No value was measured" not in page

@@ -107,12 +107,16 @@ impl Report {
 
     /// Adds the figures and the histogram to the text, if anything was measured.
     pub fn statistics(&mut self, statistics: &Statistics) {
-        if statistics.count() == 0 {
+        if statistics.min().is_nan() {
             return;
         }
         self.text.push('\n');
         self.line("min", figure(statistics.min()));
         self.line("max", figure(statistics.max()));
+        // A mesh may have values only between its vertices.
+        if statistics.count() == 0 {
+            return;
+        }
         self.line("mean", figure(statistics.mean()));
         self.line("rms", figure(statistics.rms()));
         self.line("std", figure(statistics.std()));

@@ -130,3 +130,11 @@ fn turned_and_inverted_meshes_get_a_warning() {
         assert_eq!(folder.json(&format!("distance centre.xyz {mesh}"))["min"], least);
     }
 }
+
+#[test]
+fn extremes_are_printed_if_only_the_faces_have_values() {
+    let folder = Folder::new();
+    folder.write("bar.txt", "4 0 0 -1.5\n0 0.5 0 0.25\n0 0 0.5 0.25\n");
+    let text = folder.text("distance cube.obj cube.obj --transform bar.txt --max-distance 1");
+    assert!(text.contains("min         -0.25") && !text.contains("mean"), "{text}");
+}

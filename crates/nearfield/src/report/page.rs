@@ -104,7 +104,7 @@ fn verdict(verdict: &Verdict) -> Markup {
 }
 
 fn section(section: &Section, maps: Option<&Maps>, number: usize) -> Markup {
-    let is_measured = section.statistics.count() > 0;
+    let is_measured = !section.statistics.min().is_nan();
     html! {
         section {
             h2 { (section.heading) }
@@ -121,6 +121,9 @@ fn section(section: &Section, maps: Option<&Maps>, number: usize) -> Markup {
                     }
                 }
                 (histogram(section, &maps.scale))
+            }
+            @if is_measured && section.statistics.count() == 0 {
+                p.empty { "No vertex has a value, so there are no pictures, and only the extremes of the faces." }
             }
             @if !is_measured {
                 p.empty { "No value was measured, so there are no pictures and no statistics." }

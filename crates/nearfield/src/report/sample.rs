@@ -114,6 +114,19 @@ impl ValueSample {
         self.rows += points.len() as u64;
     }
 
+    /// Adds places that lie between the rows, with their values. No row may follow.
+    pub fn add_between(&mut self, places: &[(f64, Vec3)]) {
+        for (&(value, at), row) in places.iter().zip(self.rows..) {
+            let point = Measurement { row, at, value };
+            self.insert(Cell { typical: point, worst: point }, 1);
+        }
+    }
+
+    /// Whether a place is a row of the stream.
+    pub(super) fn has_row(&self, place: &Measurement) -> bool {
+        place.row < self.rows
+    }
+
     #[inline(always)]
     fn insert(&mut self, cell: Cell, weight: u32) {
         let Cell { typical, worst } = cell;

@@ -80,14 +80,16 @@ pub fn statistics(section: &Section) -> Markup {
         ("Mean of positive", "positive_mean", statistics.positive_mean()),
         ("Mean of negative", "negative_mean", statistics.negative_mean()),
     ];
+    // A mesh may have values only between its vertices.
+    let has_points = statistics.count() > 0;
     html! {
         table.numbers {
             caption { (section.with_unit("Statistics")) }
-            @for (name, key, value) in rows {
+            @for &(name, key, value) in &rows[..if has_points { rows.len() } else { 2 }] {
                 tr { th { (name) } td data-key=(key) { (measured(value)) } }
             }
         }
-        table.numbers {
+        @if has_points { table.numbers {
             caption { (section.with_unit("Percentiles")) }
             @for rank in PERCENTILES {
                 tr {
@@ -95,7 +97,7 @@ pub fn statistics(section: &Section) -> Markup {
                     td { (significant(statistics.percentile(rank), PERCENTILE_DIGITS)) }
                 }
             }
-        }
+        } }
     }
 }
 
@@ -132,7 +134,7 @@ pub fn places(section: &Section, maps: &Maps) -> Markup {
                             @if let Some(limits) = limits { (judgement(place.value, limits)) }
                             @if let Some(defects) = defects { td { (significant(defects[number - 1].area, 3)) } }
                             @for part in stretch.undo(place.at.to_array()) { td { (coordinate(part, maps.size * if defects.is_some() { 1000.0 } else { 1.0 })) } }
-                            @if section.has_rows { td { (place.row) } }
+                            @if section.has_rows { td { @if section.sample.has_row(place) { (place.row) } @else { "on a face" } } }
                         }
                     }
                 }

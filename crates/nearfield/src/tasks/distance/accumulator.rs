@@ -1,10 +1,11 @@
 //! Measures a stream of points, and keeps its sums.
 
+use super::faces::Faces;
 use super::vertical::Ground;
 use super::{Deviation, DeviationOptions, DistanceReport, page};
 use crate::base::{Error, Points};
 use crate::device::{Device, IndexOptions};
-use crate::files::Unit;
+use crate::files::{Stretch, Unit};
 use crate::index::{DistanceOptions, Reference, Sign};
 use crate::report::{ValueSample, Worst};
 use crate::statistics::{Check, FaceSums, Statistics};
@@ -51,6 +52,8 @@ pub struct Accumulator {
     outside: u64,
     wrong_side: u64,
     faces: u64,
+    /// Whether the search over the faces has given up.
+    is_unproven: bool,
     extreme_places: [Option<[f64; 3]>; 2],
     sample: Option<ValueSample>,
 }
@@ -69,6 +72,7 @@ impl Accumulator {
             outside: 0,
             wrong_side: 0,
             faces: 0,
+            is_unproven: false,
             extreme_places: [None; 2],
             sample,
         }
@@ -107,10 +111,14 @@ impl Accumulator {
         Ok(())
     }
 
-    /// Adds so many faces between the points, with the places of the extremes.
-    pub fn add_faces(&mut self, count: usize, sums: FaceSums, places: [Option<[f64; 3]>; 2]) {
+    /// Adds so many faces between the points. The `stretch` has brought them to where they are measured.
+    pub fn add_faces(&mut self, count: usize, sums: FaceSums, faces: &Faces<'_>, stretch: Stretch) {
         self.statistics.add_faces(sums);
-        (self.faces, self.extreme_places) = (count as u64, places);
+        (self.faces, self.is_unproven) = (count as u64, faces.warning.is_some());
+        if let Some(ends) = faces.extremes.ends() {
+            self.extreme_places = ends.map(|(_, at)| Some(stretch.undo(at.to_array())));
+            self.sample.iter_mut().for_each(|sample| sample.add_between(&ends));
+        }
     }
 
     /// Takes points that are on the wrong side of a wall from those within the tolerance.
@@ -222,6 +230,13 @@ impl Accumulator {
             tessellation: None,
             warnings: Vec::new(),
         };
+        if let Some(check) = summary.check.as_mut().filter(|_| self.is_unproven) {
+            let ends = [summary.statistics.min(), summary.statistics.max()];
+            if check.passed == Some(false) && ends.iter().all(|&end| check.tolerance.contains(end))
+            {
+                check.cause.get_or_insert("parts of the faces could not be shown to be within it");
+            }
+        }
         if options.vertical && options.sign != Sign::None {
             (summary.sign, summary.sign_summary) =
                 (Sign::Auto, "positive above the reference".into());

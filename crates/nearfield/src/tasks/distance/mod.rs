@@ -280,8 +280,7 @@ pub fn run(
         {
             let mut faces = Faces { target: &target, options: *options, extremes, warning: None };
             let sums = faces.run(&mesh)?;
-            let places = faces.extremes.places().map(|at| at.map(|at| cloud.stretch().undo(at)));
-            accumulator.add_faces(mesh.counts()[1], sums, places);
+            accumulator.add_faces(mesh.counts()[1], sums, &faces, cloud.stretch());
             stream.pipeline.warn(faces.warning.map(|text| cloud.about(text)));
         }
         drop(target);

@@ -1,5 +1,8 @@
 //! Heights above a raster or a mesh.
 
+use nearfield_core::geometry::{FIRST_EDGE, Vec3};
+use nearfield_core::mesh::surface::Need;
+use nearfield_core::runtime::cancel::polled;
 use nearfield_core::runtime::parallel::*;
 use nearfield_io::raster::Raster;
 
@@ -15,6 +18,8 @@ const MIN_TASK_ROWS: usize = 4096;
 /// A mesh is wound upside down if this many times more of it faces down than up, in plan. A solid
 /// or a room has about as much of each.
 const UPSIDE_DOWN_RATIO: f64 = 2.0;
+/// A hole is looked for beyond a free edge by this share of its length, which is past a mere crack.
+const BEYOND_EDGE: f64 = 1e-3;
 const NO_FACE: i64 = -1;
 
 /// What heights are measured above.
@@ -50,6 +55,35 @@ impl<'a> Ground<'a> {
         let corners = Vec::from_iter(faces.iter().map(|&face| mesh.faces()[face as usize]));
         let index = MeshIndex::with_options(&mesh.vertices(), &corners, mesh.options())?;
         Ok(Self::Mesh(mesh, Some(Box::new(Tops { index, faces }))))
+    }
+
+    /// Places in plan at its peaks and in its holes: a raster's cells, or a mesh's vertices and a
+    /// point just beyond each free edge.
+    pub fn landmarks(&self) -> Box<dyn Iterator<Item = Vec3> + '_> {
+        let (mesh, tops) = match self {
+            Self::Mesh(mesh, tops) => (*mesh, tops.as_ref().map_or(*mesh, |tops| &tops.index)),
+            Self::Raster(raster, _) => {
+                let (columns, lowest) = (raster.layout.columns, raster.range()[0]);
+                return Box::new(polled(0..raster.layout.cells()).map(move |cell| {
+                    let (column, row) = (cell % columns, cell / columns);
+                    let [x, y] = raster.layout.centre(column, row);
+                    Vec3::new(x, y, raster.height(column, row).max(lowest))
+                }));
+            }
+        };
+        let surface = tops.prepared(Need::Normals);
+        let edges =
+            (0..surface.triangles.len() as u32).flat_map(|face| [0, 1, 2].map(|at| (face, at)));
+        let free =
+            edges.filter(|&(face, at)| surface.normals().is_on_boundary(face, FIRST_EDGE + at));
+        let beyond = free.map(|(face, at)| {
+            let corners = surface.triangles[face as usize].corners;
+            let [start, end, apex] = [0, 1, 2].map(|step| corners[(at as usize + step) % 3]);
+            let middle = (start + end) * 0.5;
+            let across = Vec3::new(end.y - start.y, start.x - end.x, 0.0);
+            middle + across * BEYOND_EDGE.copysign(across.dot(middle - apex))
+        });
+        Box::new(mesh.vertices().into_iter().map(Vec3::from).chain(beyond))
     }
 
     pub fn device(&self) -> Device {

@@ -1,8 +1,9 @@
 //! The points of a mesh that are farthest from a reference on each of its sides, by branch and bound.
 //!
 //! The distance to any one face or point of the reference is convex, so over a triangle it is
-//! largest at a corner. That bounds the triangle, and one that passes through no face has only one
-//! side. Those that could still beat the farthest point so far are cut, the most promising first.
+//! largest at a corner. That bounds the triangle, and one that passes through no face of a closed
+//! solid has only one side. Those that could still beat the farthest point so far are cut, the most
+//! promising first. Where signs may jump, only the larger of the two extremes is proven.
 
 use nearfield_core::geometry::{Triangle, Vec3};
 use nearfield_core::mesh::surface::Need;
@@ -28,6 +29,16 @@ const PIECE_BYTES: usize = 1024;
 const HALVING_PERIOD: u8 = 4;
 /// A piece whose samples are excluded is given up once it is so many times its size from the mesh.
 const EXCLUDED_SIZES: f64 = 4.0;
+/// A piece in which the sign jumps is left to the samples once it is so many times its size away.
+const JUMP_SIZES: f64 = 32.0;
+/// A piece that is so many times as large as what is near it is halved: exact cuts would only splinter it.
+const COARSE_SIZES: f64 = 4.0;
+
+/// Whether a sign can change elsewhere than on a face, as it does beyond a free edge and in a hole.
+pub fn signs_may_jump(reference: Reference<'_>, sign: Sign) -> bool {
+    let Reference::Mesh(mesh) = reference else { return false };
+    sign != Sign::None && !(mesh.outline().closed && mesh.sign_rule(sign) == Sign::Winding)
+}
 
 #[derive(Clone, Copy)]
 struct Piece {
@@ -65,6 +76,7 @@ pub struct Search<'a> {
     reference: Reference<'a>,
     options: &'a DeviationOptions,
     extremes: &'a mut Extremes,
+    may_jump: bool,
     /// The pieces that may hold a farther point, and are yet to be tried.
     open: Vec<Piece>,
 }
@@ -75,7 +87,8 @@ impl<'a> Search<'a> {
         options: &'a DeviationOptions,
         extremes: &'a mut Extremes,
     ) -> Self {
-        Self { reference, options, extremes, open: Vec::new() }
+        let may_jump = signs_may_jump(reference, options.sign);
+        Self { reference, options, extremes, may_jump, open: Vec::new() }
     }
 
     /// Widens the extremes. Gives the lowest and the highest value that it could not rule out, if it
@@ -135,8 +148,10 @@ impl<'a> Search<'a> {
             self.sample(&Vec::from_iter(pieces.iter().map(|own| centroid(&own.corners))))?;
         let (limits, cutoff) = (self.limits(), self.cutoff());
         let is_open = |trial: &Trial| (0..2).any(|side| trial.piece.depths[side] > limits[side]);
-        let trials =
-            pieces.into_iter().zip(centres).map(|(piece, centre)| Trial::new(piece, centre));
+        let trials = pieces
+            .into_iter()
+            .zip(centres)
+            .map(|(piece, centre)| Trial::new(piece, centre, self.may_jump));
         let trials = trials.filter(|trial| trial.centre.distance - trial.radius <= cutoff);
         let mut trials = Vec::from_iter(trials.filter(is_open));
         self.find_passages(&mut trials, limits)?;
@@ -151,8 +166,10 @@ impl<'a> Search<'a> {
     /// Settles the other side of each piece that passes through no face.
     fn find_passages(&self, trials: &mut [Trial], limits: [f64; 2]) -> Result<(), Error> {
         let mut doubtful = Vec::from_iter(trials.iter_mut().filter(|trial| {
-            let other = 1 - trial.centre.side;
-            trial.piece.depths[other] > limits[other]
+            // One that is open on its own side is cut anyway, and may be too large for this search.
+            let ([own, other], depths) =
+                ([trial.centre.side, 1 - trial.centre.side], trial.piece.depths);
+            depths[own] <= limits[own] && depths[other] > limits[other]
         }));
         let (Reference::Mesh(mesh), false) = (self.reference, doubtful.is_empty()) else {
             return Ok(());
@@ -184,7 +201,11 @@ impl<'a> Search<'a> {
         let is_excluded = centre.is_excluded
             && ((is_nearest && prism.is_none())
                 || (corner.is_excluded && EXCLUDED_SIZES * radius <= centre.distance));
-        if is_excluded || (0..2).all(|side| piece.depths[side] <= limits[side]) {
+        let jumps = self.may_jump
+            && corner.side != centre.side
+            && JUMP_SIZES * radius <= centre.distance
+            && piece.depths[centre.side] <= limits[0].max(limits[1]);
+        if is_excluded || jumps || (0..2).all(|side| piece.depths[side] <= limits[side]) {
             return;
         }
         let is_point = matches!(self.reference, Reference::Cloud(_));
@@ -196,7 +217,8 @@ impl<'a> Search<'a> {
             .or_else(|| Cut::by_bisector([distances, others], is_point, rounding));
         let generation = (piece.generation + 1) % HALVING_PERIOD;
         let part = |corners| Piece { corners, generation, ..piece };
-        match cut.filter(|_| generation > 0) {
+        let near = centre.element.width_and_length().1 + centre.distance.max(corner.distance);
+        match cut.filter(|_| generation > 0 && radius < COARSE_SIZES * near) {
             Some(cut) => self.open.extend(cut.apply(corners).map(part)),
             None => self.open.extend(halves(corners).map(part)),
         }
@@ -262,7 +284,11 @@ impl<'a> Search<'a> {
 }
 
 impl Trial {
-    fn new(mut piece: Piece, centre: Sample) -> Self {
+    fn new(mut piece: Piece, centre: Sample, may_jump: bool) -> Self {
+        if may_jump {
+            // Its parent may have been taken to keep off this side.
+            piece.depths[centre.side] = piece.depths[0].max(piece.depths[1]);
+        }
         let distances = piece.corners.map(|corner| centre.element.closest(corner).distance);
         let radius =
             Vec3::from(piece.corners.map(|at| (at - centre.point).length_sq())).max_abs().sqrt();

@@ -10,7 +10,6 @@ use nearfield_core::mesh::surface::Surface;
 
 use super::DeviationOptions;
 use super::accumulator::{Accumulator, Target};
-use super::vertical::Ground;
 use crate::base::{Bounds, Error, Points, progress};
 use crate::index::{DistanceOptions, MeshIndex, Reference, Sign, area};
 use crate::statistics::FaceSums;
@@ -55,8 +54,9 @@ impl Extremes {
         self.ends.map_or([f64::NAN; 2], |ends| ends.map(|end| end.0))
     }
 
-    pub fn places(&self) -> [Option<[f64; 3]>; 2] {
-        [0, 1].map(|end| self.ends.map(|ends| ends[end].1.to_array()))
+    /// The lowest and the highest value, each with its place.
+    pub fn ends(&self) -> Option<[(f64, Vec3); 2]> {
+        self.ends
     }
 }
 
@@ -109,6 +109,7 @@ pub struct Faces<'a> {
     pub options: DeviationOptions,
     /// At first those of the vertices.
     pub extremes: Extremes,
+    /// Why the extremes are not sure, if they are not.
     pub warning: Option<String>,
 }
 
@@ -124,21 +125,22 @@ impl Faces<'_> {
         match self.target {
             Target::Closest(reference) if options.plane.is_none() => {
                 self.find_nearest(mesh, *reference)?;
-                doubt = bounded::Search::new(*reference, &options, &mut self.extremes)
-                    .run(&surface.triangles)?;
-                // No bound says where the excluded points end.
-                if options.exclude_boundary {
+                // No bound says where a sign jumps, or where the excluded points end.
+                let is_open = matches!(reference, Reference::Mesh(mesh) if !mesh.outline().closed);
+                if bounded::signs_may_jump(*reference, options.sign)
+                    || (options.exclude_boundary && is_open)
+                {
                     self.search_by_samples(surface)?;
                 }
+                doubt = bounded::Search::new(*reference, &options, &mut self.extremes)
+                    .run(&surface.triangles)?;
             }
             Target::Closest(reference) => {
                 self.find_nearest(mesh, *reference)?;
                 self.search_by_samples(surface)?;
             }
             Target::Ground(ground) => {
-                if let Ground::Mesh(reference, _) = ground {
-                    self.measure_over_vertices(mesh, reference)?;
-                }
+                self.measure_over(mesh, ground)?;
                 self.search_by_samples(surface)?;
             }
         }
@@ -192,24 +194,6 @@ impl Faces<'_> {
             }
         }
         self.measure(&[nearest.1]).map(drop)
-    }
-
-    /// Measures the faces straight above and below the reference's vertices, where its peaks are.
-    fn measure_over_vertices(
-        &mut self,
-        mesh: &MeshIndex,
-        reference: &MeshIndex,
-    ) -> Result<(), Error> {
-        for vertices in reference.vertices().chunks(CHUNK_POINTS) {
-            for way in [-1.0, 1.0] {
-                progress::report()?;
-                let hits = mesh.raycast(vertices, &[[0.0, 0.0, way]])?.distance;
-                let place = |(&[x, y, z], hit): (&[f64; 3], f64)| Vec3::new(x, y, z + way * hit);
-                let places = vertices.iter().zip(hits).map(place).filter(|at| at.is_finite());
-                self.measure(&Vec::from_iter(places))?;
-            }
-        }
-        Ok(())
     }
 
     /// The area is only sampled if some point is not within the tolerance. `doubt` is a range of
