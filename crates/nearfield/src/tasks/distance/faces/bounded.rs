@@ -22,7 +22,7 @@ pub const ACCURACY: f64 = 1e-6;
 const ROUND_PIECES: usize = 1 << 15;
 /// The pieces that are tried before the search gives up: so many, and more for each face or point.
 const MAX_PIECES: usize = 1 << 21;
-const MAX_PIECES_PER_ELEMENT: usize = 32;
+const MAX_PIECES_PER_ELEMENT: usize = 64;
 /// What a piece takes while it is tried, with its samples and the pieces that it is cut into.
 const PIECE_BYTES: usize = 1024;
 /// In one of so many generations the pieces are halved, as the other cuts need not shrink them.
@@ -216,11 +216,23 @@ impl<'a> Search<'a> {
             })
             .or_else(|| Cut::by_bisector([distances, others], is_point, rounding));
         let generation = (piece.generation + 1) % HALVING_PERIOD;
-        let part = |corners| Piece { corners, generation, ..piece };
+        // The two elements settle most parts of an exact cut, with no further query.
+        let part = |corners: Corners| {
+            let bound = |sample: &Sample| {
+                Vec3::from(corners.map(|at| sample.element.closest(at).distance)).max_abs()
+            };
+            let bound = bound(&centre).min(bound(&corner));
+            let depths = piece.depths.map(|depth| depth.min(bound));
+            (0..2).any(|side| depths[side] > limits[side]).then_some(Piece {
+                corners,
+                depths,
+                generation,
+            })
+        };
         let near = centre.element.width_and_length().1 + centre.distance.max(corner.distance);
         match cut.filter(|_| generation > 0 && radius < COARSE_SIZES * near) {
-            Some(cut) => self.open.extend(cut.apply(corners).map(part)),
-            None => self.open.extend(halves(corners).map(part)),
+            Some(cut) => self.open.extend(cut.apply(corners).filter_map(part)),
+            None => self.open.extend(halves(corners).into_iter().filter_map(part)),
         }
     }
 
