@@ -1,5 +1,7 @@
 //! Mesh queries for device arrays, which check their arguments as those for host arrays do.
 
+use std::sync::OnceLock;
+
 use super::rays::{RayOptions, ray_count};
 use super::{MeshIndex, winding_tolerance};
 use crate::base::Error;
@@ -25,6 +27,7 @@ impl MeshIndex {
         let moved = self.placed.on_gpu(vertices.gpu())?.moved(vertices)?;
         let placed = PlacedMesh::built_on(vertices.gpu(), moved, self.options());
         Ok(Self {
+            holes: OnceLock::new(),
             surface: None,
             counts: self.counts,
             placed,

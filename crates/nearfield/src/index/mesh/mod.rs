@@ -9,7 +9,7 @@ pub mod rays;
 mod results;
 mod signs;
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use nearfield_core::backend::{DeviceResult, FacingSearch, Found, SurfaceBackend};
 use nearfield_core::mesh::parts::Parts;
@@ -21,7 +21,7 @@ pub use results::{Closest, Feature, RayHits};
 pub(super) use signs::sign_warnings;
 
 use super::{DistanceOptions, FacingOptions, MeshDescription};
-use crate::base::{Error, Points, Vec3, check_not_negative, debug_summary, ensure, memory};
+use crate::base::{Bounds, Error, Points, Vec3, check_not_negative, debug_summary, ensure, memory};
 use crate::device::{Device, IndexOptions, PlacedMesh};
 
 /// How many rays cost the CPU as much as one distance query. It scales the cost model's input.
@@ -44,6 +44,8 @@ pub struct MeshIndex {
     pub(crate) placed: PlacedMesh,
     parts: Arc<Parts>,
     tessellation: Option<f64>,
+    /// The box around each hole of its solids, once a clearance has needed them.
+    holes: OnceLock<Vec<Bounds>>,
 }
 
 impl MeshIndex {
@@ -98,6 +100,7 @@ impl MeshIndex {
         let surface = Arc::new(surface);
         let placed = PlacedMesh::of_mesh(surface.clone(), options, earlier)?;
         Ok(Self {
+            holes: OnceLock::new(),
             surface: Some(surface),
             counts,
             placed,

@@ -62,8 +62,12 @@ fn joined(mut boxes: Vec<Bounds>) -> Vec<Bounds> {
 }
 
 impl MeshIndex {
-    /// The boxes of the rims of its holes.
-    pub(super) fn holes(&self) -> Result<Vec<Bounds>, Error> {
+    /// The boxes of the rims of its holes. They are found outside the `OnceLock`, as a child that is
+    /// forked meanwhile would wait on that for ever.
+    pub(super) fn holes(&self) -> Result<&[Bounds], Error> {
+        if let Some(holes) = self.holes.get() {
+            return Ok(holes);
+        }
         let surface = self.try_surface()?;
         surface.prepare(Need::Normals, self.options().pool())?;
         let (normals, mut edges) = (surface.normals(), Vec::new());
@@ -77,7 +81,8 @@ impl MeshIndex {
                 memory::push(&mut edges, Bounds { min: edge.min - margin, max: edge.max + margin });
             }
         }
-        Ok(joined(edges))
+        let holes = joined(edges);
+        Ok(self.holes.get_or_init(|| holes))
     }
 
     /// Gives `found` the row of each cube in which a point of `inner` is inside this mesh, with

@@ -233,7 +233,7 @@ impl MeshIndex {
             }
         }
         near_holes.retain(|&row| !rows[row].intersects);
-        let holes = if near_holes.is_empty() { Vec::new() } else { self.holes()? };
+        let holes = if near_holes.is_empty() { &[] } else { self.holes()? };
         let mut cubes = Vec::new();
         for (at, &row) in polled(near_holes.iter().enumerate()) {
             let reach = pose(row).apply_to_bounds(shells.bounds);
