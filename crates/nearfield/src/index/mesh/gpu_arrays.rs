@@ -19,7 +19,14 @@ impl MeshIndex {
         let layout = mesh.layout();
         let counts = [layout.vertex_count, layout.face_count].map(|count| count as usize);
         let placed = PlacedMesh::of_arrays(mesh, options)?;
-        Ok(Self { surface: None, counts, placed, parts: Default::default(), tessellation: None })
+        Ok(Self {
+            holes: OnceLock::new(),
+            surface: None,
+            counts,
+            placed,
+            parts: Default::default(),
+            tessellation: None,
+        })
     }
 
     pub fn moved_on_gpu(&self, vertices: DevicePoints) -> Result<Self, ArrayError> {
