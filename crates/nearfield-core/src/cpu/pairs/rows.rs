@@ -16,7 +16,7 @@ use crate::runtime::shortage::Shortage;
 
 /// The pairs that are sorted and then measured, unless one row has more.
 const BATCH_PAIRS: usize = 1 << 10;
-/// The most pairs of a task. Its part of each array is then a huge page, which no other thread clears.
+/// The most pairs of a task, which cannot be cancelled.
 const MAX_TASK_PAIRS: usize = 1 << 18;
 /// How many rows, or pairs, ahead their memory is asked for.
 const AHEAD: [usize; 2] = [8, 48];
@@ -67,7 +67,13 @@ pub fn measure(
         distance: Shared::new(pairs.distance.spare_capacity_mut()),
         shift: Shared::new(pairs.shift.spare_capacity_mut()),
     };
-    workers.each(len, (len / 16).clamp(BATCH_PAIRS, MAX_TASK_PAIRS), |entries| {
+    // Tasks that run at once are far apart, or their threads would clear the same new huge pages.
+    let (task_len, lanes) =
+        ((len / 16).clamp(BATCH_PAIRS, MAX_TASK_PAIRS), workers.threads.count());
+    let lane_tasks = len.div_ceil(task_len * lanes);
+    workers.each(lanes * lane_tasks, 1, |turn| {
+        let task = turn.start % lanes * lane_tasks + turn.start / lanes;
+        let entries = len.min(task * task_len)..len.min((task + 1) * task_len);
         let row_at = |entry: usize| starts.partition_point(|&start| start < entry as u64);
         let (mut rows, mut batch) = (row_at(entries.start)..row_at(entries.end), Batch::default());
         dispatch!(workers.simd.level, simd => while !rows.is_empty() {
