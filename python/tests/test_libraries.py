@@ -139,7 +139,7 @@ def test_functions_of_the_host_take_these_arrays_too(library, scan, tmp_path):
 def test_bad_arrays_say_what_to_do(library, cube):
     mesh, cloud, points = nf.MeshIndex(*cube), nf.CloudIndex(cube[0]), library.put(cube[0])
     for ask in (mesh.distance, cloud.nearest, nf.CloudIndex, nf.field.Expression("x")):
-        for shape in [(4, 2), (2, 4, 3), ()]:
+        for shape in [(4, 4), (2, 4, 3), ()]:
             with pytest.raises(ValueError, match=r"must have the shape \(n, 3\)"):
                 ask(library.put(np.zeros(shape)))
         for dtype in (bool, "c8"):

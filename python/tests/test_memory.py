@@ -17,8 +17,10 @@ random = np.random.default_rng(0)
 
 def limit(room):
     kind, field = (resource.RLIMIT_DATA, 5) if "data" in sys.argv else (resource.RLIMIT_AS, 0)
-    used = int(open("/proc/self/statm").read().split()[field]) * resource.getpagesize()
     hard = resource.getrlimit(kind)[1]
+    # Even reading a file may need more than the last limit has left.
+    resource.setrlimit(kind, (hard, hard))
+    used = int(open("/proc/self/statm").read().split()[field]) * resource.getpagesize()
     resource.setrlimit(kind, (hard if room is None else used + room, hard))
 
 def squeezed(call):
@@ -131,7 +133,7 @@ THREADS = """
 cloud = nf.CloudIndex(random.random((1000, 3)), "cpu", threads=1)
 limit(4 << 20)
 try:
-    nf.CloudIndex(random.random((1000, 3)), "cpu", threads=8)
+    nf.CloudIndex(random.random((10_000, 3)), "cpu", threads=8)
 except MemoryError as error:
     assert "threads" in str(error) and "memory" in str(error)
 else:
@@ -159,7 +161,7 @@ def run(script, folder, *words):
 
 def assert_passes(script, folder, *words):
     done = run(script, folder, *words)
-    assert (done.returncode, done.stderr) == (0, "")
+    assert (done.returncode, done.stderr) == (0, ""), done.stderr
 
 
 @pytest.mark.parametrize("kind", MESHES)

@@ -71,7 +71,11 @@ fn crossings_at_edges_and_vertices_count_once(device: Device) {
         let shape = if round % 2 == 0 { Shape::torus(12, 8) } else { steps }.posed(&pose);
         let ray = |i: usize| {
             let place = shape.point_on(&mut rng);
-            let way = if i % 2 == 0 { Vec3::AXES[i % 3] } else { uniform(&mut rng).unit_or_zero() };
+            let way = if i.is_multiple_of(2) {
+                Vec3::AXES[i % 3]
+            } else {
+                uniform(&mut rng).unit_or_zero()
+            };
             let way = Vec3::from(pose.apply(way.to_array())) - Vec3::from(pose.apply([0.0; 3]));
             ((place - way * 16.0).to_array(), way.to_array())
         };

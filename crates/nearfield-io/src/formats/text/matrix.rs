@@ -36,7 +36,7 @@ pub fn read_matrix(path: &Path) -> Result<[[f64; 4]; 4], Error> {
 pub(super) fn read_text(path: &Path, max_bytes: usize) -> Result<Option<String>> {
     let mut input = Input::open(path, &TextOptions::default())?;
     let head = Head::of(&mut input)?;
-    if is_npz(&head.bytes) {
+    if is_npz(head.bytes) {
         let cause = "it is an archive of NumPy arrays; save the matrices alone, with numpy.save";
         return Err(Fault::content(cause));
     }

@@ -3,10 +3,9 @@
 use nearfield_core::geometry::Motion;
 use nearfield_core::mesh::surface::Need;
 
-use crate::DistanceOptions;
 use crate::base::{Error, Vec3};
-use crate::index::MeshIndex;
 use crate::index::mesh::clearance::Clearance;
+use crate::index::{DistanceOptions, MeshIndex};
 use crate::pipeline::{Input, Pipeline};
 
 /// How often the models are cut finer, and by how much at most each time.

@@ -5,8 +5,7 @@ use nearfield_core::mesh::surface::{Landmark, Need};
 use nearfield_core::runtime::cancel::polled;
 
 use crate::base::{Bounds, Error, Vec3, memory};
-use crate::index::MeshIndex;
-use crate::{DistanceOptions, Sign};
+use crate::index::{DistanceOptions, MeshIndex, Sign};
 
 /// How often the cube around a hole is halved.
 const LEVELS: usize = 4;
