@@ -3,7 +3,7 @@
 //! Those differ from the index's own. A radius is judged on squares, the bound of a kNN search is
 //! strict, a periodic box finds only the nearest image of each point, and a missing neighbour has
 //! the index `len`. The CPU searches that way directly. A device that is named lists
-//! [`candidates`], which the host judges.
+//! `candidates.rs`, which the host judges.
 
 mod candidates;
 mod input;
