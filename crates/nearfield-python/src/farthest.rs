@@ -3,7 +3,6 @@
 use numpy::IntoPyArray;
 use pyo3::prelude::*;
 
-use crate::batches;
 use crate::cloud::PyCloudIndex;
 use crate::gpu::{Answer, Given};
 use crate::signals::interruptible;
@@ -30,9 +29,5 @@ fn farthest<'py>(
 }
 
 pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
-    module.add_function(wrap_pyfunction!(batches::batch_farthest, module)?)?;
-    module.add_function(wrap_pyfunction!(batches::batch_count_edges, module)?)?;
-    module.add_function(wrap_pyfunction!(batches::batch_fill_edges, module)?)?;
-    module.add_function(wrap_pyfunction!(batches::admit_edges, module)?)?;
     module.add_function(wrap_pyfunction!(farthest, module)?)
 }

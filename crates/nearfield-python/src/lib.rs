@@ -91,6 +91,10 @@ fn _nearfield(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_class::<batches::PyRefitState>()?;
     module.add_function(wrap_pyfunction!(batches::batch_neighbors, module)?)?;
     module.add_function(wrap_pyfunction!(batches::batch_neighbor_gradients, module)?)?;
+    module.add_function(wrap_pyfunction!(batches::batch_farthest, module)?)?;
+    module.add_function(wrap_pyfunction!(batches::batch_count_edges, module)?)?;
+    module.add_function(wrap_pyfunction!(batches::batch_fill_edges, module)?)?;
+    module.add_function(wrap_pyfunction!(batches::admit_edges, module)?)?;
     module.add_function(wrap_pyfunction!(batches::batch_distances, module)?)?;
     module.add_function(wrap_pyfunction!(batches::batch_distance_gradients, module)?)?;
     module.add_function(wrap_pyfunction!(batches::keep_with_graph, module)?)?;

@@ -9,7 +9,7 @@ use crate::geometry::{Points, Ray, Vec3};
 use crate::mesh::Surface;
 use crate::runtime::limits::has_room;
 use crate::runtime::prelude::*;
-use crate::runtime::shortage::{Shortage, admit, grow};
+use crate::runtime::shortage::{Shortage, admit, push};
 
 /// The bytes of a hit in a full result, with those that lead to it.
 pub const HIT_BYTES: u128 = 108;
@@ -62,13 +62,6 @@ pub fn admit_hits(hits: u64) -> Result<(), Shortage> {
     admit(u128::from(hits) * HIT_BYTES, format_args!("the {hits} hits of the rays"))
 }
 
-/// Appends to a list of unknown length, or raises the shortage.
-#[inline]
-pub fn push_hit(hits: &mut Vec<(f64, u32)>, hit: (f64, u32)) {
-    grow(hits, 1).unwrap_or_else(|shortage| shortage.raise());
-    hits.push(hit);
-}
-
 /// The hits of some rays, in any order of the rays.
 #[derive(Default)]
 pub struct HitList {
@@ -96,7 +89,7 @@ impl HitList {
             if ray.crosses(corners(face), corners(candidates[0].1))
                 && !ties.any(|hit| is_same_cycle(corners(hit.1), corners(face)))
             {
-                push_hit(&mut self.hits, (distance, face));
+                push(&mut self.hits, (distance, face));
             }
         }
         if self.hits.len() > start {

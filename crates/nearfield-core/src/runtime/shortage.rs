@@ -67,6 +67,13 @@ pub fn grow<T>(vector: &mut Vec<T>, more: usize) -> Result<(), Shortage> {
     if vector.capacity() - vector.len() >= more { Ok(()) } else { reserve_step(vector, more) }
 }
 
+/// Appends to a vector of unknown length. A shortage unwinds, as from [`require`].
+#[inline]
+pub fn push<T>(vector: &mut Vec<T>, value: T) {
+    grow(vector, 1).unwrap_or_else(|shortage| shortage.raise());
+    vector.push(value);
+}
+
 #[cold]
 fn reserve_step<T>(vector: &mut Vec<T>, more: usize) -> Result<(), Shortage> {
     let (len, held) = (vector.len(), size_of_val(vector.as_slice()));

@@ -5,13 +5,14 @@ use std::sync::atomic::{AtomicI32, AtomicU32, AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, Mutex};
 
 use nearfield_core::backend::NO_FACE;
-use nearfield_core::backend::rays::{Rays, push_hit};
+use nearfield_core::backend::rays::Rays;
 use nearfield_core::geometry::points::Points;
 use nearfield_core::geometry::{Bounds, Triangle, Vec3, crossing};
 use nearfield_core::mesh::surface::Surface;
 use nearfield_core::mesh::winding::{SOLIDS, Weight};
 use nearfield_core::runtime::cancel::Checkpoints;
 use nearfield_core::runtime::parallel::*;
+use nearfield_core::runtime::shortage::push;
 
 use super::frame::{Aim, Approach, FACE_MARGIN};
 use super::part::Part;
@@ -170,7 +171,7 @@ impl Payload for AllHits<'_> {
         let ray = self.rays.at(row);
         let hits = faces.iter().filter_map(|&face| self.rays.hit(&ray?, self.surface, face));
         let mut own = lock(&self.candidates[row]);
-        hits.for_each(|hit| push_hit(&mut own, hit));
+        hits.for_each(|hit| push(&mut own, hit));
         f64::INFINITY
     }
 }

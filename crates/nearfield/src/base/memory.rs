@@ -3,7 +3,7 @@
 use std::fmt::Arguments;
 
 use nearfield_core::runtime::shortage::{self, Shortage};
-pub use nearfield_core::runtime::shortage::{describe, grow};
+pub use nearfield_core::runtime::shortage::{describe, grow, push};
 
 use super::Error;
 
@@ -19,13 +19,6 @@ pub fn admit(bytes: u128, what: Arguments<'_>, advice: &str) -> Result<(), Error
 pub fn require_for(count: usize, bytes_each: usize, things: &str) {
     let bytes = count.saturating_mul(bytes_each);
     shortage::require(bytes, format_args!("the working arrays of {count} {things}"));
-}
-
-/// Appends to a vector of unknown length. A shortage unwinds, as from [`require_for`].
-#[inline]
-pub fn push<T>(vector: &mut Vec<T>, value: T) {
-    grow(vector, 1).unwrap_or_else(|shortage| shortage.raise());
-    vector.push(value);
 }
 
 /// Room for `len` rows of a result, if that many `copies` of it fit in memory.

@@ -38,12 +38,16 @@ impl BruteCloud {
         each_row(self.threads, centres.len(), sums)
     }
 
-    /// The distance and the index of each point within `radius` of a row's query.
-    fn within(&self, queries: Queries<'_>, row: usize, radius: f64) -> Vec<(f64, u32)> {
-        let query = match queries {
+    pub(super) fn query(&self, queries: Queries<'_>, row: usize) -> Vec3 {
+        match queries {
             Queries::Given(points) => points.at(row),
             Queries::Own { .. } => self.points[row],
-        };
+        }
+    }
+
+    /// The distance and the index of each point within `radius` of a row's query.
+    fn within(&self, queries: Queries<'_>, row: usize, radius: f64) -> Vec<(f64, u32)> {
+        let query = self.query(queries, row);
         (self.points.iter().zip(0..))
             .filter(|(point, _)| query.is_finite() && point.is_finite())
             .filter(|&(_, index)| !(queries.excludes_self() && index as usize == row))

@@ -5,21 +5,14 @@ use crate::backend::{DeviceResult, ImageBackend};
 use crate::cloud::cell::{CELL_ROUNDING, Shift};
 use crate::cloud::pairs::Pairs;
 use crate::cloud::{Queries, Radius, Table};
-use crate::geometry::{Bounds, Vec3};
+use crate::geometry::Bounds;
 use crate::runtime::prelude::*;
-use crate::runtime::shortage::grow;
+use crate::runtime::shortage::push;
 
 /// The bits of a distance, an index and a shift.
 type Entry = (u64, u32, Shift);
 
 impl BruteCloud {
-    fn query(&self, queries: Queries<'_>, row: usize) -> Vec3 {
-        match queries {
-            Queries::Given(points) => points.at(row),
-            Queries::Own { .. } => self.points[row],
-        }
-    }
-
     fn each_image(
         &self,
         queries: Queries<'_>,
@@ -53,10 +46,7 @@ impl BruteCloud {
 
     fn images(&self, queries: Queries<'_>, row: usize, radius: f64) -> Vec<Entry> {
         let mut entries = Vec::new();
-        self.each_image(queries, row, radius, |entry| {
-            grow(&mut entries, 1).unwrap_or_else(|shortage| shortage.raise());
-            entries.push(entry);
-        });
+        self.each_image(queries, row, radius, |entry| push(&mut entries, entry));
         entries
     }
 
@@ -68,17 +58,19 @@ impl BruteCloud {
         k: usize,
         radius: f64,
     ) -> Vec<Entry> {
+        if self.cell.axes == 0 {
+            return self.images(queries, row, radius);
+        }
         let query = self.query(queries, row);
         let finite = self.points.iter().filter(|point| point.is_finite() && query.is_finite());
         let nearest =
             finite.map(|&point| self.cell.nearest_image_sq(query, point)).reduce(f64::min);
         let Some(nearest_sq) = nearest else { return Vec::new() };
-        let mut aside = if self.cell.axes == 0 { radius } else { self.cell.lengths[0] / 2.0 };
+        let mut aside = self.cell.lengths[0] / 2.0;
         loop {
             let ball = radius.min((nearest_sq + aside * aside).sqrt());
-            let entries =
-                self.images(queries, row, if self.cell.axes == 0 { radius } else { ball });
-            if entries.len() >= k || ball == radius || self.cell.axes == 0 {
+            let entries = self.images(queries, row, ball);
+            if entries.len() >= k || ball == radius {
                 return entries;
             }
             aside *= 1.5;

@@ -73,8 +73,7 @@ pub fn count<S: Simd>(
             whole |= within::<S>([a.max(x), b.max(y), c.max(z)], limit_sq) << first;
         }
         for query in set_bits(whole & cutting) {
-            let full = (WIDTH as u64).pow(level as u32 + 1);
-            counts[query % WIDTH] += full.min(bvh.finite as u64 - child as u64 * full);
+            counts[query % WIDTH] += bvh.points_in(level, child) as u64;
         }
         if cutting & !whole != 0 {
             level -= 1;

@@ -21,7 +21,7 @@ use crate::cpu::set_bits;
 use crate::geometry::{Points, Vec3};
 use crate::runtime::cancel::poll_after;
 use crate::runtime::prelude::*;
-use crate::runtime::shortage::grow;
+use crate::runtime::shortage::push;
 
 /// A cloud in a periodic cell.
 #[derive(Clone, Copy)]
@@ -245,9 +245,8 @@ fn traverse<S: Simd>(
                 let farthest = length_sq([a.max(x), b.max(y), c.max(z)]);
                 whole |= (farthest.simd_le(inner_sq).to_bitmask() as u32) << first;
             }
-            for child in set_bits(near & whole).map(|lane| (node * WIDTH + lane) as u64) {
-                let full = (WIDTH as u64).pow(level as u32 + 1);
-                visitor.take_sure(full.min(bvh.finite as u64 - child * full));
+            for lane in set_bits(near & whole) {
+                visitor.take_sure(bvh.points_in(level, node * WIDTH + lane) as u64);
             }
             left[level] = near & !whole;
         }
@@ -331,8 +330,7 @@ impl Visitor for Lister<'_> {
         if distance > self.bound || (index, shift) == (self.excluded, [0; 3]) {
             return;
         }
-        grow(self.entries, 1).unwrap_or_else(|shortage| shortage.raise());
-        self.entries.push((distance.to_bits(), index, shift));
+        push(self.entries, (distance.to_bits(), index, shift));
         if self.entries.len() >= 2 * self.k + WIDTH {
             self.bound = f64::from_bits(self.entries.select_nth_unstable(self.k - 1).1.0);
             self.entries.truncate(self.k);

@@ -9,12 +9,13 @@ use fearless_simd::Simd;
 
 use super::batch::Run;
 use crate::backend::NO_FACE;
-use crate::backend::rays::{HitCollector, HitList, Rays, push_hit};
+use crate::backend::rays::{HitCollector, HitList, Rays};
 use crate::bvh::mesh::local::FARTHEST;
 use crate::bvh::ray::RayBvh;
 use crate::geometry::{Ray, Vec3, crossing};
 use crate::mesh::{Question, SOLIDS, Surface};
 use crate::runtime::cancel::checkpoint;
+use crate::runtime::shortage::push;
 use traversal::{LocalRay, traverse};
 
 /// The rays whose candidates for all hits are held at once.
@@ -130,7 +131,7 @@ pub fn all_hits<S: Simd>(
             |ray, face, _| {
                 checkpoint();
                 if let Some(hit) = rays.hit(&casts[ray].ray, surface, face) {
-                    push_hit(&mut candidates[ray], hit);
+                    push(&mut candidates[ray], hit);
                 }
             },
         );

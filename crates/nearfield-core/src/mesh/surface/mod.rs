@@ -19,7 +19,7 @@ use super::topology::{Seams, Stitched, Topology, weld};
 use super::winding::{ExactWinding, Winding};
 use crate::backend::DeviceResult;
 use crate::bvh::mesh::{Bvh, Extent, LocalSpace};
-use crate::geometry::{Bounds, LARGEST_COORDINATE, Points, Triangle, Vec3};
+use crate::geometry::{Bounds, FIRST_EDGE, LARGEST_COORDINATE, Points, Triangle, Vec3};
 use crate::runtime::prelude::*;
 
 /// The most faces that a mesh may have: six 32-bit numbers a face must stay distinct.
@@ -262,6 +262,15 @@ impl Surface {
     /// For each shell, its outermost corners in the six directions of the axes.
     pub fn landmarks(&self) -> &[[Landmark; 6]] {
         lazily::<Vec<_>>(&self.parts.landmarks, || landmarks::find(self))
+    }
+
+    /// The start and the end of each edge that has only one face, and that face's third corner.
+    pub fn free_edges(&self) -> impl Iterator<Item = [Vec3; 3]> {
+        let normals = self.normals();
+        self.triangles.iter().zip(0..).flat_map(move |(triangle, face)| {
+            let free = (0..3).filter(move |edge| normals.is_on_boundary(face, FIRST_EDGE + edge));
+            free.map(|edge| [0, 1, 2].map(|step| triangle.corners[(edge as usize + step) % 3]))
+        })
     }
 
     pub(crate) fn topology(&self) -> &Topology {

@@ -1,6 +1,6 @@
 //! Heights above a raster or a mesh.
 
-use nearfield_core::geometry::{FIRST_EDGE, Vec3};
+use nearfield_core::geometry::Vec3;
 use nearfield_core::mesh::surface::Need;
 use nearfield_core::runtime::cancel::polled;
 use nearfield_core::runtime::parallel::*;
@@ -71,14 +71,7 @@ impl<'a> Ground<'a> {
                 }));
             }
         };
-        let surface = tops.prepared(Need::Normals);
-        let edges =
-            (0..surface.triangles.len() as u32).flat_map(|face| [0, 1, 2].map(|at| (face, at)));
-        let free =
-            edges.filter(|&(face, at)| surface.normals().is_on_boundary(face, FIRST_EDGE + at));
-        let beyond = free.map(|(face, at)| {
-            let corners = surface.triangles[face as usize].corners;
-            let [start, end, apex] = [0, 1, 2].map(|step| corners[(at as usize + step) % 3]);
+        let beyond = tops.prepared(Need::Normals).free_edges().map(|[start, end, apex]| {
             let middle = (start + end) * 0.5;
             let across = Vec3::new(end.y - start.y, start.x - end.x, 0.0);
             middle + across * BEYOND_EDGE.copysign(across.dot(middle - apex))

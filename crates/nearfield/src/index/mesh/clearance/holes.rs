@@ -1,6 +1,6 @@
 //! Finds where a mesh reaches into a solid through a hole, and so touches none of its faces.
 
-use nearfield_core::geometry::{FIRST_EDGE, Motion};
+use nearfield_core::geometry::Motion;
 use nearfield_core::mesh::surface::{Landmark, Need};
 use nearfield_core::runtime::cancel::polled;
 
@@ -69,16 +69,12 @@ impl MeshIndex {
         }
         let surface = self.try_surface()?;
         surface.prepare(Need::Normals, self.options().pool())?;
-        let (normals, mut edges) = (surface.normals(), Vec::new());
-        for (triangle, face) in surface.triangles.iter().zip(0..) {
-            for side in
-                (0..3).filter(|&side| normals.is_on_boundary(face, FIRST_EDGE + side as u32))
-            {
-                // The margin joins a rim across cracks.
-                let edge = Bounds::around([side, (side + 1) % 3].map(|at| triangle.corners[at]));
-                let margin = Vec3::from([0.05 * edge.size().max_abs(); 3]);
-                memory::push(&mut edges, Bounds { min: edge.min - margin, max: edge.max + margin });
-            }
+        let mut edges = Vec::new();
+        for [start, end, _] in surface.free_edges() {
+            // The margin joins a rim across cracks.
+            let edge = Bounds::around([start, end]);
+            let margin = Vec3::from([0.05 * edge.size().max_abs(); 3]);
+            memory::push(&mut edges, Bounds { min: edge.min - margin, max: edge.max + margin });
         }
         let holes = joined(edges);
         Ok(self.holes.get_or_init(|| holes))
