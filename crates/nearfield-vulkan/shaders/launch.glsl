@@ -1,63 +1,63 @@
-// What the shaders of a launch share. The layouts are those of trace.rs.
+// What every shader starts with, once it has named its `Arguments`: see src/job.rs.
+//
+// A query has `fuel`, in about instructions. One that runs out is suspended, and goes on in a later launch.
 
-#pragma use_vulkan_memory_model
 #extension GL_EXT_buffer_reference : require
-#extension GL_EXT_ray_tracing : require
-#extension GL_KHR_memory_scope_semantics : require
+#extension GL_EXT_control_flow_attributes : require
+#extension GL_EXT_shader_explicit_arithmetic_types_int64 : require
 
-struct Ray {
-    vec3 origin;
-    float span;
-    vec3 direction;
-    float cutoff;
-    uint first;
-    uint capacity;
-    uint keeps_best;
-    uint unused;
+#include "declarations.glsl"
+#include "real.glsl"
+
+layout(push_constant, std430) uniform Constants {
+    Launch launch;
+    Arguments args;
 };
 
-// No item with a key above `cutoff` is wanted.
-struct Header {
-    float cutoff;
-    uint count;
-};
+#define EXISTS(array) (uint64_t(array) != 0)
+// A float64 operation costs about this on most GPUs, and in integers.
+const int OPERATION = 64;
 
-struct Entry {
-    float key;
-    uint id;
-};
+int fuel;
+// The query's place among those of the launch.
+uint place;
 
-// What an intersection shader cannot reject. Nothing with a key above `bound` can win against it.
-struct Candidate {
-    Entry entry;
-    float bound;
-};
+// Adds a row to a list, which also keeps the size of a launch with a workgroup for each row.
+uint append(uintOut list, uint row) {
+    uint at = atomicAdd(list.at[LIST_COUNT], 1);
+    if (at % LIST_GROUPS == 0) {
+        list.at[0] = LIST_GROUPS, list.at[2] = 1;
+        atomicMax(list.at[1], at / LIST_GROUPS + 1);
+    }
+    list.at[LIST_ROWS + at] = row;
+    return at;
+}
 
-struct List {
-    Header header;
-    uint first;
-    uint capacity;
-    uint keeps_best;
-};
+#ifndef TRACES_RAYS
 
-layout(buffer_reference, std430, buffer_reference_align = 16) readonly buffer Rays { Ray at[]; };
-layout(buffer_reference, std430, buffer_reference_align = 16) readonly buffer Items { uvec4 at[]; };
-layout(buffer_reference, std430, buffer_reference_align = 8) shadercallcoherent buffer Headers { Header at[]; };
-layout(buffer_reference, std430, buffer_reference_align = 8) shadercallcoherent buffer Heaps { uvec2 at[]; };
-layout(buffer_reference, std430, buffer_reference_align = 4) writeonly buffer Ids { uint at[]; };
+#ifndef TEAM
+#define TEAM 1
+layout(local_size_x = WORKGROUP) in;
+#else
+layout(local_size_x = TEAM) in;
+#endif
 
-layout(push_constant, std430) uniform Launch {
-    uvec2 structure;
-    Items items;
-    Rays rays;
-    Headers headers;
-    Heaps heaps;
-    Ids ids;
-    // A ray meets the pieces of a structure in one launch each.
-    uint is_first_piece;
-    uint is_last_piece;
-} launch;
+// Gives this thread's row, unless it has none or an earlier step of the job is unfinished.
+bool take(out uint row) {
+    place = (gl_WorkGroupID.y * gl_NumWorkGroups.x + gl_WorkGroupID.x) * (gl_WorkGroupSize.x / TEAM) + gl_LocalInvocationID.x / TEAM;
+    uint count = EXISTS(launch.todo) ? launch.todo.at[LIST_COUNT] : launch.count, stalled = launch.left.at[LIST_STEP];
+    if (place >= count || stalled != 0 && stalled != launch.step) return false;
+    row = EXISTS(launch.todo) ? launch.todo.at[LIST_ROWS + place] : place;
+    fuel = int(clamp(launch.fuel / (float(count) * TEAM), 1.0, launch.fuel_per_query));
+    return true;
+}
 
-// The shaders of one ray are separate invocations, which hand on its header and its heap.
-void acquire() { memoryBarrier(gl_ScopeShaderCallEXT, gl_StorageSemanticsBuffer, gl_SemanticsAcquire); }
-void release() { memoryBarrier(gl_ScopeShaderCallEXT, gl_StorageSemanticsBuffer, gl_SemanticsRelease); }
+// Leaves a row to the next launch, and gives the place for its state. With no `to_save` it starts again.
+uint suspend(uint row) {
+    launch.left.at[LIST_STEP] = launch.step;
+    return append(launch.left, row);
+}
+
+#define SUSPEND(States, row, state) { uint slot = suspend(row); if (EXISTS(launch.to_save)) States(launch.to_save).at[slot] = state; }
+
+#endif

@@ -11,7 +11,7 @@ use nearfield_core::backend::{DeviceError, DeviceErrorKind};
 
 pub type Result<T, E = DeviceError> = std::result::Result<T, E>;
 
-/// The first version with buffer addresses and the memory model.
+/// The first version with buffer addresses and float controls.
 pub const VERSION: u32 = vk::API_VERSION_1_2;
 
 const LOADER: &str = if cfg!(windows) {

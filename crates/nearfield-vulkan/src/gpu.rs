@@ -2,18 +2,32 @@
 //! a call that runs out of memory starts over with lower limits.
 
 use std::sync::{Arc, Mutex};
+use std::time::{Duration, Instant};
 
 use nearfield_core::backend::DeviceErrorKind;
 use nearfield_core::runtime::driver_lock::Shared;
+use nearfield_core::runtime::parallel::serially;
 use nearfield_core::runtime::threads::Threads;
 
+use crate::check::{self, Family};
+use crate::cloud::Traversal;
 use crate::context::Context;
 use crate::driver::{self, Result, lock};
+use crate::instruments::{Instruments, Spent};
 use crate::listing::{self, GpuInfo};
 
 static SHARED: Mutex<Option<Arc<Gpu>>> = Mutex::new(None);
 
-/// A GPU that can trace rays.
+/// What does a GPU's float64 operations. The answers are the same.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Arithmetic {
+    /// The device's own units, for each operation that passes the check; else integers.
+    Checked,
+    /// Integers alone, as on a device with no float64.
+    Integers,
+}
+
+/// An open GPU.
 pub struct Gpu {
     /// Its name, kind and limits.
     pub info: GpuInfo,
@@ -28,9 +42,10 @@ pub struct Settings {
     pub threads: Threads,
     /// The sizes that work is cut to.
     pub limits: Limits,
+    /// How a cloud is searched. If unset, as is fastest.
+    pub traversal: Option<Traversal>,
     /// For tests and benchmarks.
-    #[cfg(feature = "instruments")]
-    pub instruments: crate::Instruments,
+    pub instruments: Option<Arc<Instruments>>,
 }
 
 /// What the steps of one call share.
@@ -45,27 +60,38 @@ impl Gpu {
     pub fn shared() -> Result<Arc<Self>> {
         driver::check_process()?;
         let mut shared = lock(&SHARED);
-        match &*shared {
-            Some(gpu) => Ok(gpu.clone()),
-            None => Ok(shared.insert(Self::open(driver::instance()?)?).clone()),
+        if let Some(gpu) = &*shared {
+            return Ok(gpu.clone());
         }
+        let arithmetic = match driver::variable("NEARFIELD_VULKAN_INTEGERS") {
+            Some(_) => Arithmetic::Integers,
+            None => Arithmetic::Checked,
+        };
+        Ok(shared.insert(Self::open(driver::instance()?, arithmetic)?).clone())
     }
 
     /// Opens a device of its own on an instance's chosen GPU.
-    pub fn open(instance: &ash::Instance) -> Result<Arc<Self>> {
-        let info = listing::chosen(instance)?;
-        let context = Mutex::new(Context::open(instance, &info)?);
+    pub fn open(instance: &ash::Instance, arithmetic: Arithmetic) -> Result<Arc<Self>> {
+        let mut info = listing::chosen(instance)?;
+        info.has_float64 &= arithmetic == Arithmetic::Checked;
+        let context = Mutex::new(checked_context(instance, &info)?);
         Ok(Arc::new(Self { info, instance: instance.clone(), context }))
     }
 
     /// The settings that suit this GPU.
     pub fn settings(&self, threads: Threads) -> Settings {
-        Settings {
-            threads,
-            limits: Limits::of(&self.info),
-            #[cfg(feature = "instruments")]
-            instruments: Default::default(),
-        }
+        Settings::of(&self.info, threads)
+    }
+
+    /// The names of the float64 operations that are the device's own.
+    pub fn native_operations(&self) -> Vec<&'static str> {
+        check::operation_names(lock(&self.context).native())
+    }
+
+    /// The seconds for a plain query of a family, from host array to host array. They are measured
+    /// once, after the device has given the CPU's bits.
+    pub fn query_seconds(&self, family: Family, threads: Threads) -> Result<f64> {
+        self.run(&self.settings(threads), family, |call| check::query_seconds(call, family))
     }
 
     fn working_context(&self) -> Result<Arc<Context>> {
@@ -73,22 +99,27 @@ impl Gpu {
         let mut context = lock(&self.context);
         if context.is_lost() {
             context.free_spare_buffers();
-            *context = Context::open(&self.instance, &self.info)?;
+            *context = checked_context(&self.instance, &self.info)?;
         }
         Ok(context.clone())
     }
 
-    /// Runs `work` on the host's threads. If memory runs out, it starts over with lower limits.
+    /// Runs `work` on the host's threads, once the device has passed the check of a family of
+    /// shaders. If memory runs out, it starts over with lower limits.
     pub(crate) fn run<R: Send>(
         &self,
         settings: &Settings,
-        work: impl Fn(Call<'_>) -> Result<R> + Sync,
+        family: Family,
+        mut work: impl FnMut(Call<'_>) -> Result<R> + Send,
     ) -> Result<R> {
         let context = &self.working_context()?;
         let mut settings = settings.clone();
-        let _hold = Shared::take();
         loop {
-            let outcome = settings.threads.run(|| work(Call { context, settings: &settings }))?;
+            let outcome = settings.threads.run(|| {
+                let _hold = Shared::take();
+                check::answers(context, family, settings.threads)?;
+                work(Call { context, settings: &settings })
+            })?;
             driver::check_validation()?;
             match outcome {
                 Err(error) if error.kind == DeviceErrorKind::OutOfMemory => {
@@ -101,43 +132,100 @@ impl Gpu {
     }
 }
 
-/// The bytes of a box while its structure is built, and of an entry on its way to the host.
-const BOX_BYTES: u64 = 512;
-const ENTRY_BYTES: u64 = 32;
+fn checked_context(instance: &ash::Instance, info: &GpuInfo) -> Result<Arc<Context>> {
+    let context = Context::open(instance, info)?;
+    let settings = &Settings::of(info, Threads::default());
+    let _hold = Shared::take();
+    serially(|| check::arithmetic(Call { context: &context, settings }))?;
+    Ok(context)
+}
+
+impl Settings {
+    pub(crate) fn of(gpu: &GpuInfo, threads: Threads) -> Self {
+        Self { threads, limits: Limits::of(gpu), traversal: None, instruments: None }
+    }
+}
+
+impl Call<'_> {
+    pub fn count(self, count: impl FnOnce(&mut Spent)) {
+        if let Some(instruments) = &self.settings.instruments {
+            count(&mut lock(&instruments.spent));
+        }
+    }
+
+    /// Runs `work`, and adds its time to one of the instruments' totals.
+    pub fn timed<R>(self, total: fn(&mut Spent) -> &mut Duration, work: impl FnOnce() -> R) -> R {
+        let start = Instant::now();
+        let result = work();
+        self.count(|spent| *total(spent) += start.elapsed());
+        result
+    }
+
+    pub fn copying<R>(self, work: impl FnOnce() -> R) -> R {
+        self.timed(|spent| &mut spent.copying, work)
+    }
+}
+
+/// What an index has put on a device. It is put there again if that was lost.
+pub(crate) struct Resident<T>(Mutex<Option<(Arc<Context>, Arc<T>)>>);
+
+impl<T> Default for Resident<T> {
+    fn default() -> Self {
+        Self(Mutex::default())
+    }
+}
+
+impl<T> Resident<T> {
+    pub fn get(&self, call: Call<'_>, build: impl FnOnce() -> Result<T>) -> Result<Arc<T>> {
+        let stale = lock(&self.0).take_if(|(context, _)| !Arc::ptr_eq(context, call.context));
+        drop(stale);
+        if let Some((_, kept)) = &*lock(&self.0) {
+            return Ok(kept.clone());
+        }
+        // Built outside the lock, as this thread may take over another call while it waits for its own.
+        let new = Arc::new(build()?);
+        let earlier = lock(&self.0).replace((call.context.clone(), new.clone()));
+        drop(earlier);
+        Ok(new)
+    }
+}
+
+/// The most bytes of a query and of an entry of a row, in each of the chunks that are under way.
+const ROW_BYTES: u64 = 2048;
+const ENTRY_BYTES: u64 = 256;
 /// Work is not cut finer than this for lack of memory.
-const MIN_BOXES: usize = 1 << 12;
+const MIN_ROWS: usize = 1 << 8;
 
 /// The most that the GPU is given at once.
 #[derive(Clone, Copy, Debug)]
 pub struct Limits {
-    /// The boxes that are on the GPU.
-    pub boxes: usize,
-    /// The rays whose lists are on the GPU.
-    pub rays: usize,
-    /// The entries of those lists, unless one alone has more.
+    /// The queries of a chunk.
+    pub rows: usize,
+    /// The entries of their rows, unless one alone has more.
     pub entries: usize,
-    /// The boxes that one ray meets in one launch. It meets them one after the other, a microsecond
-    /// or two each, and a launch that waits for it leaves the GPU idle.
-    pub hits_per_ray: usize,
-    /// The boxes that all the rays meet in a launch, until its time shows that more are safe.
-    pub hits_per_launch: u64,
+    /// The work of a launch, in about instructions. A desktop's watchdog resets a GPU that is busy
+    /// for 2 s, and a slow GPU of its kind needs about a quarter of that for this.
+    pub fuel: f32,
+    /// That of one query in a launch, which would otherwise wait for it.
+    pub fuel_per_query: f32,
 }
 
 impl Limits {
-    pub(crate) fn of(gpu: &GpuInfo) -> Self {
+    fn of(gpu: &GpuInfo) -> Self {
         let share = (gpu.memory_bytes / 4).min(gpu.largest_buffer);
+        let fuel_bits = if gpu.is_discrete() { 38 } else { 35 };
         Self {
-            boxes: (share / BOX_BYTES).min(gpu.max_boxes).min(1 << 22) as usize,
-            rays: gpu.max_rays.min(1 << 19) as usize,
-            entries: (share / ENTRY_BYTES).min(1 << 24) as usize,
-            hits_per_ray: 1 << 15,
-            hits_per_launch: if gpu.is_software() { 1 << 22 } else { 1 << 27 },
+            rows: ((share / ROW_BYTES) as usize).clamp(MIN_ROWS, 1 << (fuel_bits - 18).min(18)),
+            entries: ((share / ENTRY_BYTES) as usize).clamp(MIN_ROWS, 1 << 22),
+            fuel: (1u64 << fuel_bits) as f32,
+            // Mesa's software driver ends a thread's loops after 65,535 turns.
+            fuel_per_query: if gpu.is_software() { 1 << 19 } else { 1 << 22 } as f32,
         }
     }
 
     /// The limits for another try after the memory has run out.
-    pub(crate) fn reduced(self) -> Option<Self> {
-        let [boxes, rays, entries] = [self.boxes, self.rays, self.entries].map(|n| n.div_ceil(4));
-        (boxes >= MIN_BOXES).then_some(Self { boxes, rays, entries, ..self })
+    fn reduced(self) -> Option<Self> {
+        let [rows, entries] = [self.rows, self.entries].map(|n| n.div_ceil(4));
+        (rows >= MIN_ROWS).then_some(Self { rows, entries, ..self })
     }
 }

@@ -1,57 +1,44 @@
-//! What tests and benchmarks need from inside a search. Other builds have none of it.
+//! What tests and benchmarks need from inside a call.
 
-use std::sync::{Arc, Mutex};
-use std::time::{Duration, Instant};
+use std::collections::BTreeMap;
+use std::sync::Mutex;
+use std::time::Duration;
 
 use crate::driver::lock;
 
-/// Overrules the cost model, and counts the GPU's work.
-#[derive(Clone, Debug, Default)]
+/// Counts the work of the calls whose settings have it.
+#[derive(Debug, Default)]
 pub struct Instruments {
-    /// Whether rays are launched along the Hilbert curve, or else in the order of their rows.
-    pub scheduling: Option<bool>,
-    /// Whether queries get radii of their own, or else share one.
-    pub partitioning: Option<bool>,
-    /// Gives every item two boxes, as if the driver ran each intersection shader twice.
+    /// Whether the GPU times each launch, which makes a call a little longer.
+    pub times_launches: bool,
+    /// Gives every leaf two boxes, as if the driver ran each any-hit shader twice.
     pub doubles_boxes: bool,
-    spent: Arc<Mutex<Spent>>,
+    /// What has been counted.
+    pub spent: Mutex<Spent>,
 }
 
-/// What some calls have had the GPU do.
-#[derive(Clone, Copy, Debug, Default)]
+/// What some calls have done.
+#[derive(Clone, Debug, Default)]
 pub struct Spent {
-    /// The structures that were built.
-    pub structures: usize,
-    /// The time for them, with that for making and sending their boxes.
-    pub building: Duration,
-    /// The rays that were launched, once for each structure that they passed.
-    pub rays: usize,
-    /// The launches for them.
-    pub launches: usize,
-    /// Their time, with that for sending the rays and fetching their lists.
-    pub tracing: Duration,
-    /// The time of the longest launch or build.
+    /// The host's time for copying between its arrays and those that the GPU can reach.
+    pub copying: Duration,
+    /// Its time waiting for the GPU.
+    pub waiting: Duration,
+    /// The launches of each shader.
+    pub launches: BTreeMap<&'static str, usize>,
+    /// If they are timed, their total for each shader.
+    pub on_gpu: BTreeMap<&'static str, Duration>,
+    /// If they are timed, the longest submission.
     pub longest: Duration,
+    /// The launches that went on with queries which had run out of fuel.
+    pub resumptions: usize,
+    /// The acceleration structures that were built.
+    pub structures: usize,
 }
 
 impl Instruments {
     /// What was counted since this was last called.
     pub fn take_spent(&self) -> Spent {
         std::mem::take(&mut lock(&self.spent))
-    }
-
-    pub(crate) fn count_build(&self, start: Instant, on_gpu: Duration) {
-        let mut spent = lock(&self.spent);
-        spent.structures += 1;
-        spent.building += start.elapsed();
-        spent.longest = spent.longest.max(on_gpu);
-    }
-
-    pub(crate) fn count_launch(&self, rays: usize, time: Duration) {
-        let mut spent = lock(&self.spent);
-        spent.rays += rays;
-        spent.launches += 1;
-        spent.tracing += time;
-        spent.longest = spent.longest.max(time);
     }
 }

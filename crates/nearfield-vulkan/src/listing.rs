@@ -7,8 +7,8 @@ use ash::{khr, vk};
 
 use crate::driver::{self, Result, VERSION, failed, unavailable};
 
-/// The extensions that a GPU must have.
-pub const EXTENSIONS: [&CStr; 3] = [
+/// The extensions with which a GPU traces rays.
+pub const RAY_EXTENSIONS: [&CStr; 3] = [
     khr::ray_tracing_pipeline::NAME,
     khr::acceleration_structure::NAME,
     khr::deferred_host_operations::NAME,
@@ -32,12 +32,19 @@ pub struct GpuInfo {
     pub obstacle: Option<String>,
     /// Whether it was chosen to do the work.
     pub is_chosen: bool,
+    /// Whether it has ray-tracing pipelines.
+    pub traces_rays: bool,
+    /// Whether shaders may use its float64, and whether it can promise for that: subnormals,
+    /// signed zeros with infinities and NaN, and rounding to nearest.
+    pub(crate) has_float64: bool,
+    pub(crate) float64_controls: [bool; 3],
+    /// The unit of its clock, or zero if it has none.
+    pub(crate) tick_seconds: f64,
     pub(crate) handle: vk::PhysicalDevice,
     pub(crate) queue_family: u32,
     pub(crate) memory_bytes: u64,
     pub(crate) largest_buffer: u64,
     pub(crate) max_boxes: u64,
-    pub(crate) max_rays: u64,
     pub(crate) scratch_alignment: u64,
     pub(crate) handle_bytes: usize,
     pub(crate) record_alignment: u64,
@@ -68,18 +75,26 @@ impl GpuInfo {
 
     /// Reads the limits of a GPU that has all that is needed.
     fn examine(&mut self, instance: &ash::Instance) -> Result<(), String> {
+        if self.version < VERSION {
+            return Err("its driver is too old, as Vulkan 1.2 is needed".into());
+        }
         // SAFETY: the instance has given this handle.
         let offered = unsafe { instance.enumerate_device_extension_properties(self.handle) }
             .map_err(|code| format!("its driver cannot list its extensions: {code}"))?;
-        let names = offered.iter().filter_map(|extension| extension.extension_name_as_c_str().ok());
-        check_support(self.version, &Vec::from_iter(names))?;
+        let is_offered =
+            |name: &&CStr| offered.iter().any(|own| own.extension_name_as_c_str() == Ok(name));
+        // The features for rays come with their extensions.
+        self.traces_rays = RAY_EXTENSIONS.iter().all(is_offered);
 
         let mut general = vk::PhysicalDeviceMaintenance3Properties::default();
+        let mut floats = vk::PhysicalDeviceFloatControlsProperties::default();
         let mut pipelines = vk::PhysicalDeviceRayTracingPipelinePropertiesKHR::default();
         let mut structures = vk::PhysicalDeviceAccelerationStructurePropertiesKHR::default();
-        let mut properties = (vk::PhysicalDeviceProperties2::default().push_next(&mut general))
-            .push_next(&mut pipelines)
-            .push_next(&mut structures);
+        let mut properties =
+            vk::PhysicalDeviceProperties2::default().push_next(&mut general).push_next(&mut floats);
+        if self.traces_rays {
+            properties = properties.push_next(&mut pipelines).push_next(&mut structures);
+        }
         let mut core = vk::PhysicalDeviceVulkan12Features::default();
         let mut features = vk::PhysicalDeviceFeatures2::default().push_next(&mut core);
         // SAFETY: as above, and the GPU has the version and the extensions of these structures.
@@ -88,22 +103,34 @@ impl GpuInfo {
             instance.get_physical_device_features2(self.handle, &mut features);
             instance.get_physical_device_queue_family_properties(self.handle)
         };
-        // The other features come with the extensions.
-        if core.vulkan_memory_model == vk::FALSE {
-            return Err("its driver lacks the feature vulkanMemoryModel".into());
+        let (limits, basics) = (properties.properties.limits, features.features);
+        let needed = [
+            (basics.shader_int64, "shaderInt64"),
+            (core.buffer_device_address, "bufferDeviceAddress"),
+            (floats.shader_rounding_mode_rte_float32, "shaderRoundingModeRTEFloat32"),
+        ];
+        if let Some((_, name)) = needed.iter().find(|feature| feature.0 == vk::FALSE) {
+            return Err(format!("its driver lacks the feature {name}"));
         }
+        self.has_float64 = basics.shader_float64 == vk::TRUE;
+        self.float64_controls = [
+            floats.shader_denorm_preserve_float64,
+            floats.shader_signed_zero_inf_nan_preserve_float64,
+            floats.shader_rounding_mode_rte_float64,
+        ]
+        .map(|promise| promise == vk::TRUE);
         let computes = |family: &vk::QueueFamilyProperties| {
             family.queue_flags.contains(vk::QueueFlags::COMPUTE)
         };
         self.queue_family =
             families.iter().position(computes).ok_or("it has no queue that computes")? as u32;
 
-        let limits = properties.properties.limits;
-        let widest = u64::from(limits.max_compute_work_group_count[0])
-            * u64::from(limits.max_compute_work_group_size[0]);
-        self.max_rays = widest.min(pipelines.max_ray_dispatch_invocation_count.into());
+        if limits.timestamp_compute_and_graphics == vk::TRUE {
+            self.tick_seconds = f64::from(limits.timestamp_period) * 1e-9;
+        }
         self.max_boxes = structures.max_primitive_count;
-        self.largest_buffer = general.max_memory_allocation_size;
+        // A shader's offsets into an array may have only 32 bits.
+        self.largest_buffer = general.max_memory_allocation_size.min(1 << 32);
         self.scratch_alignment =
             structures.min_acceleration_structure_scratch_offset_alignment.into();
         self.handle_bytes = pipelines.shader_group_handle_size as usize;
@@ -119,25 +146,27 @@ impl GpuInfo {
         KINDS[self.kind].0 == vk::PhysicalDeviceType::CPU
     }
 
+    pub(crate) fn is_discrete(&self) -> bool {
+        KINDS[self.kind].0 == vk::PhysicalDeviceType::DISCRETE_GPU
+    }
+
     /// Its name and kind, and what it can do or why it cannot be used.
     pub fn describe(&self) -> String {
         let (major, minor) =
             (vk::api_version_major(self.version), vk::api_version_minor(self.version));
         let kind = KINDS[self.kind].1;
         let gigabytes = self.memory_bytes as f64 / 1e9;
-        let ability = self.obstacle.as_deref().unwrap_or("neighbours, rays and inside tests");
+        let ability =
+            self.obstacle.as_deref().unwrap_or("distances, neighbours, rays and inside tests");
         format!("{}, {kind}, {gigabytes:.0} GB, Vulkan {major}.{minor}: {ability}", self.name)
     }
 }
 
-fn check_support(version: u32, extensions: &[&CStr]) -> Result<(), String> {
-    if let Some(missing) = EXTENSIONS.iter().find(|needed| !extensions.contains(needed)) {
-        return Err(format!("no ray tracing, as its driver lacks {}", missing.to_string_lossy()));
-    }
-    if version < VERSION {
-        return Err("its driver is too old, as Vulkan 1.2 is needed".into());
-    }
-    Ok(())
+/// Whether the system may have a GPU at all. It loads no driver, so that `auto` can ask at no cost.
+pub fn may_have_hardware() -> bool {
+    // Mesa's and most other drivers, NVIDIA's, and that of Windows' subsystem.
+    let nodes = ["/dev/dri", "/dev/nvidiactl", "/dev/dxg"];
+    !cfg!(target_os = "linux") || nodes.iter().any(|node| std::path::Path::new(node).exists())
 }
 
 fn list(instance: &ash::Instance) -> Result<Vec<GpuInfo>> {
@@ -199,15 +228,14 @@ pub fn gpus() -> Result<Vec<GpuInfo>> {
 mod tests {
     use super::*;
 
-    fn gpu(name: &str, kind: usize, extensions: &[&CStr]) -> GpuInfo {
-        let obstacle = check_support(VERSION, extensions).err();
+    fn gpu(name: &str, kind: usize, obstacle: Option<&str>) -> GpuInfo {
+        let obstacle = obstacle.map(Into::into);
         GpuInfo { name: name.into(), kind, obstacle, version: VERSION, ..GpuInfo::default() }
     }
 
     #[test]
     fn hardware_comes_before_software_unless_a_number_is_given() {
-        let gpus =
-            [gpu("soft", 4, &EXTENSIONS), gpu("old", 0, &[]), gpu("built in", 1, &EXTENSIONS)];
+        let gpus = [gpu("soft", 4, None), gpu("old", 0, Some("too old")), gpu("built in", 1, None)];
         assert_eq!(
             [None, Some("0")].map(|asked| choose(&gpus, allowed(3, asked).unwrap()).unwrap()),
             [2, 0]
@@ -218,15 +246,13 @@ mod tests {
     }
 
     #[test]
-    fn a_gpu_without_ray_tracing_is_refused_with_the_reason() {
-        let gpus = [gpu("old", 0, &EXTENSIONS[1..]), gpu("soft", 4, &EXTENSIONS)];
+    fn a_gpu_with_an_obstacle_is_refused_with_the_reason() {
+        let gpus = [gpu("old", 0, Some("too old")), gpu("soft", 4, None)];
         for refused in [choose(&gpus[..1], 0..1), choose(&gpus, 0..1)] {
             assert_eq!(
                 refused.unwrap_err().message,
-                "vulkan: no GPU can be used: old, discrete, 0 GB, Vulkan 1.2: no ray tracing, as \
-                 its driver lacks VK_KHR_ray_tracing_pipeline"
+                "vulkan: no GPU can be used: old, discrete, 0 GB, Vulkan 1.2: too old"
             );
         }
-        assert!(check_support(vk::API_VERSION_1_1, &EXTENSIONS).unwrap_err().contains("too old"));
     }
 }

@@ -14,7 +14,7 @@ use crate::runtime::shortage::{Shortage, admit, push};
 /// The bytes of a hit in a full result, with those that lead to it.
 pub const HIT_BYTES: u128 = 108;
 /// Rounding moves a hit by less than this share of its distance plus the mesh's diagonal.
-const DISTANCE_BLUR: f64 = 1e-14;
+pub const DISTANCE_BLUR: f64 = 1e-14;
 
 /// Some rays. Both lists have the same length.
 #[derive(Clone, Copy)]

@@ -1,4 +1,4 @@
-//! Moments of the points in a ball or a cylinder. `kernels/sums.cu` repeats the terms.
+//! Moments of the points in a ball or a cylinder. `sums.cu` and `sums.comp` repeat the terms.
 //!
 //! The sums are in fixed point: each term is rounded to 2^-50 of its range and added as an integer.
 //! So a sum does not depend on the order in which a traversal meets the points, and is the same
@@ -8,7 +8,8 @@ use crate::geometry::Vec3;
 
 /// Adding this to a number from -1 to 1 leaves its steps of 2^-50 in the last bits.
 pub const ROUNDER: f64 = 6.0;
-const STEP: f64 = 1.0 / (1u64 << 50) as f64;
+/// The unit of a fixed-point sum.
+pub const STEP: f64 = 1.0 / (1u64 << 50) as f64;
 /// A box is widened by this share of a cylinder's size, which is far more than the few roundings
 /// of the test for a point, or of that for a box.
 pub const PROBE_MARGIN: f64 = 1.0 / (1u64 << 40) as f64;
@@ -21,7 +22,7 @@ pub const BALL_SUMS: usize = 10;
 pub const CYLINDER_SUMS: usize = 3;
 
 /// The size of the balls or the cylinders of a batch. The layout is that of `Probe` in sums.cu.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, bytemuck::Pod, bytemuck::Zeroable)]
 #[repr(C)]
 pub struct Probe {
     /// The radius.

@@ -1,107 +1,81 @@
-//! Neighbour search by rays, after RTNN (Zhu, PPoPP 2022), but exact.
-//!
-//! Each of the `sites` gets a box as wide as the search, and each query is a ray of almost no
-//! length. The boxes depend on the radius, so every call builds its own structures. A `search`
-//! orders the queries and has `partition` group them by radius, with the `occupancy` grid and the
-//! `costs`. Each group is a `scene` in a float32 `frame`, whose lists the `request` settles.
+//! Neighbour search. The GPU builds a `bvh` over the cloud, and does all of a `search`: it orders
+//! the queries, walks the BVH or has rays list the leaves from `structures`, decides, and sorts the rows.
 
-mod costs;
-mod frame;
-mod occupancy;
-mod partition;
-mod request;
-mod scene;
+mod bvh;
 mod search;
-mod sites;
+mod structures;
 
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use nearfield_core::backend::{NeighborBackend, SumBackend};
-use nearfield_core::cloud::probe::{BALL_SUMS, CYLINDER_SUMS, Probe, sum_terms};
-use nearfield_core::cloud::{Queries, Rows, Table, distance_sq, largest_square};
-use nearfield_core::geometry::Vec3;
-use nearfield_core::geometry::points::Points;
-use nearfield_core::runtime::memory::large_zeroed;
+use nearfield_core::cloud::probe::{BALL_SUMS, CYLINDER_SUMS, Probe};
+use nearfield_core::cloud::{Queries, Radius, Table};
+use nearfield_core::geometry::{Points, Vec3};
+use nearfield_core::runtime::cancel::Checkpoints;
+use nearfield_core::runtime::memory::collect_large;
+use nearfield_core::runtime::parallel::*;
 use nearfield_core::runtime::threads::Threads;
 
+use crate::check::Family;
 use crate::driver::Result;
-use crate::gpu::{Gpu, Settings};
-use occupancy::OccupancyGrid;
-use request::{Neighbor, Request, Wanted};
-use search::Search;
-use sites::Sites;
+use crate::gpu::{Call, Gpu, Resident, Settings};
+pub(crate) use bvh::DeviceCloud;
 
-/// Finds neighbours by tracing rays. Nothing of it stays on the GPU between calls.
+/// What finds the leaves near a query.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Traversal {
+    /// A compute shader, in our own BVH.
+    Bvh,
+    /// A ray, in the driver's acceleration structures.
+    Rays,
+}
+
+/// Finds neighbours with a Vulkan GPU.
 pub struct VulkanCloud {
     /// The threads and the limits.
     pub settings: Settings,
     gpu: Arc<Gpu>,
-    sites: Sites,
-    grid: OccupancyGrid,
+    /// From these the BVH is built again if the device is lost.
+    points: Vec<Vec3>,
+    finite: usize,
+    resident: Resident<DeviceCloud>,
 }
 
 impl VulkanCloud {
-    /// Sorts at most `MAX_POINTS` points.
+    /// Builds the BVH over at most `MAX_POINTS` points.
     pub fn new(gpu: Arc<Gpu>, points: Points<'_>, threads: Threads) -> Result<Self> {
-        let (grid, sites) = threads.run(|| {
-            let sites = Sites::new(points);
-            (OccupancyGrid::new(&sites), sites)
-        })?;
-        Ok(Self { settings: gpu.settings(threads), gpu, sites, grid })
+        let settings = gpu.settings(threads);
+        Self::with_settings(gpu, points, settings)
     }
 
-    fn search(&self, queries: Queries<'_>, radius: f64, wanted: Wanted<'_>) -> Result<()> {
-        let request =
-            &Request { sites: &self.sites, radius, excludes_self: queries.excludes_self(), wanted };
-        self.gpu
-            .run(&self.settings, |call| Search { call, request, grid: &self.grid }.answer(queries))
+    /// The same with other settings than the GPU's.
+    pub fn with_settings(gpu: Arc<Gpu>, points: Points<'_>, settings: Settings) -> Result<Self> {
+        let rows = || (0..points.len()).into_par_iter().with_checkpoints().with_min_len(4096);
+        let copy =
+            |call: Call<'_>| Ok(call.copying(|| collect_large(rows().map(|row| points.at(row)))));
+        let points = gpu.run(&settings, Family::Cloud, copy)?;
+        let cloud = Self { settings, gpu, points, finite: 0, resident: Resident::default() };
+        let finite = cloud.on_gpu(|_, cloud| Ok(cloud.finite))?;
+        Ok(Self { finite, ..cloud })
     }
 
-    /// `each` zeroed slots for every query, which any thread may write.
-    fn slots(&self, queries: Queries<'_>, each: usize) -> Vec<AtomicU64> {
-        large_zeroed(each * queries.len(self.sites.indices.len()))
-    }
-
-    /// The sums of the `terms` of a row and an offset, of which none are beyond `radius`.
-    fn sums<const N: usize>(
+    fn on_gpu<R: Send>(
         &self,
-        centres: Points<'_>,
-        radius: f64,
-        terms: impl Fn(usize, Vec3) -> Option<[f64; N]> + Sync,
-    ) -> Result<Vec<[f64; N]>> {
-        let sums = self.slots(Queries::Given(centres), N);
-        let answer = |row: usize, centre: Vec3, sites: &[u32]| {
-            let of_copies = |&site: &u32| {
-                let site = &self.sites.all[site as usize];
-                Some(std::iter::repeat_n(terms(row, site.at - centre)?, site.copies as usize))
-            };
-            let found = sum_terms(sites.iter().filter_map(of_copies).flatten());
-            sums[row * N..]
-                .iter()
-                .zip(found)
-                .for_each(|(slot, sum)| slot.store(sum.to_bits(), Relaxed));
-        };
-        self.search(Queries::Given(centres), radius, Wanted::All(&answer))?;
-        let number = |slot: &AtomicU64| f64::from_bits(slot.load(Relaxed));
-        Ok(sums.as_chunks::<N>().0.iter().map(|row| row.each_ref().map(number)).collect())
+        mut work: impl FnMut(Call<'_>, &DeviceCloud) -> Result<R> + Send,
+    ) -> Result<R> {
+        self.gpu.run(&self.settings, Family::Cloud, |call| {
+            work(call, &*self.resident.get(call, || DeviceCloud::new(call, &self.points))?)
+        })
     }
 }
 
 impl SumBackend for VulkanCloud {
     fn distance_sums(&self, queries: Queries<'_>, k: usize) -> Result<Vec<f64>> {
-        let sums = self.slots(queries, 1);
-        let answer = |row: usize, found: &[Neighbor]| {
-            let sum = found.iter().fold(0.0, |sum, &(bits, _)| sum + f64::from_bits(bits));
-            sums[row].store(sum.to_bits(), Relaxed);
-        };
-        let wanted = Wanted::Nearest { len: &|_| k, is_tight: false, answer: &answer };
-        self.search(queries, f64::INFINITY, wanted)?;
-        Ok(sums.into_iter().map(|sum| f64::from_bits(sum.into_inner())).collect())
+        self.on_gpu(|call, cloud| cloud.distance_sums(call, queries, k))
     }
 
     fn ball_sums(&self, centres: Points<'_>, probe: Probe) -> Result<Vec<[f64; BALL_SUMS]>> {
-        self.sums(centres, probe.radius, |_, offset| probe.ball_terms(offset))
+        self.on_gpu(|call, cloud| cloud.sums(call, centres, None, probe))
     }
 
     fn cylinder_sums(
@@ -110,47 +84,32 @@ impl SumBackend for VulkanCloud {
         axes: Points<'_>,
         probe: Probe,
     ) -> Result<Vec<[f64; CYLINDER_SUMS]>> {
-        // The ball around a cylinder, with room for the roundings of its axis and of its test.
-        let radius = probe.radius.hypot(probe.reach) * (1.0 + 1e-6);
-        self.sums(centres, radius, |row, offset| probe.cylinder_terms(offset, axes.at(row)))
+        self.on_gpu(|call, cloud| cloud.sums(call, centres, Some(axes), probe))
     }
 }
 
 impl NeighborBackend for VulkanCloud {
     fn count(&self, queries: Queries<'_>, radius: f64) -> Result<Vec<u64>> {
-        let counts = self.slots(queries, 1);
-        let limit_sq = largest_square(radius);
-        let answer = |row: usize, query: Vec3, sites: &[u32]| {
-            let sites = sites.iter().map(|&site| &self.sites.all[site as usize]);
-            let within = sites.filter(|site| distance_sq(query, site.at) <= limit_sq);
-            let count: u64 = within.map(|site| u64::from(site.copies)).sum();
-            counts[row].store(count.saturating_sub(queries.excludes_self().into()), Relaxed);
-        };
-        self.search(queries, radius, Wanted::All(&answer))?;
-        Ok(counts.into_iter().map(AtomicU64::into_inner).collect())
+        self.count_each(queries, radius.into())
+    }
+
+    fn count_each(&self, queries: Queries<'_>, radius: Radius<'_>) -> Result<Vec<u64>> {
+        self.on_gpu(|call, cloud| cloud.count(call, queries, radius))
     }
 
     fn fill(&self, queries: Queries<'_>, radius: f64, table: &mut Table<'_>) -> Result<()> {
-        let table = &*table;
-        let answer = |row, found: &[Neighbor]| {
-            // SAFETY: only one thread at a time answers a row.
-            unsafe { table.row(row) }
-                .fill(found.iter().map(|&(bits, index)| (f64::from_bits(bits), index)));
-        };
-        let len = |row| table.rows.entries(row).len();
-        let is_tight = matches!(table.rows, Rows::Ragged(_));
-        self.search(queries, radius, Wanted::Nearest { len: &len, is_tight, answer: &answer })
+        self.on_gpu(|call, cloud| cloud.fill(call, queries, radius, table))
     }
 
     fn points(&self) -> Result<Vec<Vec3>> {
-        Ok(self.sites.points())
+        self.settings.threads.run(|| collect_large(self.points.par_iter().copied()))
     }
 
     fn finite(&self) -> usize {
-        self.sites.finite()
+        self.finite
     }
 
     fn memory_bytes(&self) -> usize {
-        self.sites.memory_bytes() + self.grid.memory_bytes()
+        size_of_val(self.points.as_slice()) + DeviceCloud::bytes(self.points.len(), self.finite)
     }
 }

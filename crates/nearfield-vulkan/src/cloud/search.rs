@@ -1,117 +1,206 @@
-//! Takes queries through their rounds: in order, in batches, and with a radius that grows.
+//! The jobs of a search, chunk by chunk.
 
-use nearfield_core::bvh::order::Order;
-use nearfield_core::cloud::Queries;
-use nearfield_core::geometry::Vec3;
-use nearfield_core::geometry::points::Points;
-use nearfield_core::runtime::cancel::Checkpoints;
-use nearfield_core::runtime::memory::collect_large;
-use nearfield_core::runtime::parallel::*;
+use std::ops::Range;
 
-use super::costs::Costs;
-use super::occupancy::OccupancyGrid;
-use super::partition::Round;
-use super::request::{Query, Request};
-use super::scene::{Staged, stage};
+use bytemuck::{Pod, Zeroable};
+use nearfield_core::cloud::probe::Probe;
+use nearfield_core::cloud::{self, Queries, Radius, Rows, Table};
+use nearfield_core::geometry::Points;
+use nearfield_core::runtime::memory::large_zeroed;
+
+use super::bvh::CurveSort;
+use super::{DeviceCloud, Traversal};
+use crate::context::Array;
 use crate::driver::Result;
 use crate::gpu::Call;
-use crate::trace::Keep;
+use crate::job::{Job, Todo};
+use crate::shaders::constants::NO_POINT;
+use crate::shaders::{CloudQueries, Count, In, Nearest, Out, SumRows, Sums};
+use crate::sort::{Sorted, layout_of, sort_rows};
 
-/// The queries that are sorted together.
-const SORTED: usize = 1 << 26;
-/// The queries that are planned together.
-const BATCH: usize = 1 << 21;
-/// The pairs of consecutive queries that show whether they are in order.
-const PAIRS: usize = 64;
-/// Two queries meet much the same boxes if one has the other within a ball of so many points.
-const NEAR_POINTS: usize = 32;
+/// Fewer queries gain less from sorting than it costs.
+const MIN_SORTED_QUERIES: usize = 1 << 14;
 
-pub struct Search<'a> {
-    pub call: Call<'a>,
-    pub request: &'a Request<'a>,
-    pub grid: &'a OccupancyGrid,
+impl DeviceCloud {
+    /// Puts some rows' queries on the GPU, and orders them so that threads side by side read the
+    /// same blocks.
+    fn queries(
+        &self,
+        job: &mut Job<'_>,
+        queries: Queries<'_>,
+        radius: Radius<'_>,
+        rows: Range<usize>,
+    ) -> Result<(CloudQueries, Todo)> {
+        let points = match queries {
+            Queries::Given(points) => job.upload_points(points.slice(rows.clone()))?,
+            Queries::Own { .. } => self.points.part(rows.clone()),
+        };
+        let (radii, radius) = match radius {
+            Radius::Same(radius) => (In::NULL, radius),
+            Radius::Each(radii) => {
+                (job.upload(rows.len(), |row| radii[rows.start + row])?.input(), 0.0)
+            }
+        };
+        let view = CloudQueries {
+            points: points.input(),
+            radii,
+            lists: Out::NULL,
+            radius,
+            first_row: rows.start as u32,
+            excludes_self: queries.excludes_self().into(),
+        };
+        if rows.len() < MIN_SORTED_QUERIES {
+            return Ok((view, Todo::Count(rows.len())));
+        }
+        let order = job.list(rows.len(), true)?;
+        let mut sort = CurveSort::new(job, points, self.centre)?;
+        // SAFETY: the cloud outlives its jobs, and the list has room for the rows.
+        unsafe {
+            sort.measure(job, In::NULL)?;
+            sort.sort(job, Sorted { indices: order.rows().output(), ..Sorted::zeroed() })?;
+        }
+        Ok((view, Todo::Listed(order)))
+    }
+
+    fn traces_rays(&self, call: Call<'_>) -> bool {
+        call.settings.traversal == Some(Traversal::Rays) && self.structures.can_be_built(call)
+    }
+
+    /// Gives the sorted distances and indices of a chunk's rows.
+    fn nearest(
+        &self,
+        job: &mut Job<'_>,
+        (queries, radius): (Queries<'_>, f64),
+        all: Rows<'_>,
+        chunk: Range<usize>,
+    ) -> Result<(Array<f64>, Array<u32>)> {
+        let (rows, len) = layout_of(job, all, chunk.clone())?;
+        // A missing entry sorts last.
+        let entries = job.filled(len, u32::MAX)?;
+        let (queries, todo) = self.queries(job, queries, radius.into(), chunk)?;
+        let mut search =
+            Nearest { bvh: self.view, queries, rows, entries: entries.output(), bounds: Out::NULL };
+        if self.traces_rays(job.call) {
+            let bounds = job.array(todo.len())?;
+            // SAFETY: the job's arrays have these rows and entries.
+            unsafe {
+                job.launch(todo, Nearest { bounds: bounds.output(), ..search })?;
+                search.queries = self.structures.list_leaves(
+                    job,
+                    CloudQueries { radii: bounds.input(), ..queries },
+                    todo,
+                )?;
+            }
+        }
+        let (distances, indices) = (job.array(len)?, job.array(len)?);
+        let sorted =
+            Sorted { distances: distances.output(), indices: indices.output(), ..Sorted::zeroed() };
+        // SAFETY: as above.
+        unsafe {
+            job.launch(todo, search)?;
+            sort_rows(job, rows, entries, sorted)?;
+        }
+        Ok((distances, indices))
+    }
+
+    pub fn fill(
+        &self,
+        call: Call<'_>,
+        queries: Queries<'_>,
+        radius: f64,
+        table: &mut Table<'_>,
+    ) -> Result<()> {
+        let rows = table.rows;
+        let (distance, index) = table.arrays();
+        let queue = |job: &mut Job<'_>, chunk| {
+            let (distances, indices) = self.nearest(job, (queries, radius), rows, chunk)?;
+            Ok((job.fetch(distances)?, job.fetch(indices)?))
+        };
+        let widened = |index: u32| if index == NO_POINT { cloud::NO_POINT } else { index.into() };
+        let chunks = call.chunks_of_rows(queries.len(self.points.len), |row| rows.start(row));
+        call.in_turns(chunks, queue, |job, chunk, (distances, indices)| {
+            let entries = rows.start(chunk.start)..rows.start(chunk.end);
+            job.read_into(distances, &mut distance[entries.clone()], |distance| distance);
+            job.read_into(indices, &mut index[entries], widened);
+            Ok(())
+        })
+    }
+
+    pub fn distance_sums(
+        &self,
+        call: Call<'_>,
+        queries: Queries<'_>,
+        k: usize,
+    ) -> Result<Vec<f64>> {
+        let len = queries.len(self.points.len);
+        gather(call, len, call.chunks_of_rows(len, |row| row * k), |job, chunk| {
+            let sums = job.array(chunk.len())?;
+            let (distances, _) =
+                self.nearest(job, (queries, f64::INFINITY), Rows::Even(k), chunk)?;
+            let rows = SumRows { distances: distances.input(), sums: sums.output(), k: k as u64 };
+            // SAFETY: the job's arrays have these rows.
+            unsafe { job.launch(Todo::Count(sums.len), rows) }.map(|()| sums)
+        })
+    }
+
+    pub fn count(
+        &self,
+        call: Call<'_>,
+        queries: Queries<'_>,
+        radius: Radius<'_>,
+    ) -> Result<Vec<u64>> {
+        let len = queries.len(self.points.len);
+        gather(call, len, call.chunks(len), |job, chunk| {
+            let counts = job.array::<u32>(chunk.len())?;
+            let (mut queries, todo) = self.queries(job, queries, radius, chunk)?;
+            // SAFETY: the job's arrays have these rows.
+            unsafe {
+                if self.traces_rays(call) {
+                    queries = self.structures.list_leaves(job, queries, todo)?;
+                }
+                job.launch(todo, Count { bvh: self.view, queries, counts: counts.output() })?;
+            }
+            Ok(counts)
+        })
+    }
+
+    /// The sums of a ball, or with `axes` of a cylinder. `N` is the number that such a shape has.
+    pub fn sums<const N: usize>(
+        &self,
+        call: Call<'_>,
+        centres: Points<'_>,
+        axes: Option<Points<'_>>,
+        probe: Probe,
+    ) -> Result<Vec<[f64; N]>> {
+        // The ball around a cylinder, with room for the roundings of its axis and of its test.
+        let radius = axes.map_or(probe.radius, |_| probe.radius.hypot(probe.reach) * (1.0 + 1e-6));
+        gather(call, centres.len(), call.chunks(centres.len()), |job, chunk| {
+            let sums = job.array::<[f64; N]>(chunk.len())?;
+            let shape = job.upload(1, |_| probe)?.input();
+            let axes = axes.map(|axes| job.upload_points(axes.slice(chunk.clone()))).transpose()?;
+            let (queries, todo) =
+                self.queries(job, Queries::Given(centres), radius.into(), chunk)?;
+            let axes = axes.map_or(In::NULL, Array::input);
+            let arguments =
+                Sums { bvh: self.view, queries, shape, axes, sums: sums.output().cast() };
+            // SAFETY: the job's arrays have these rows.
+            unsafe { job.launch(todo, arguments) }.map(|()| sums)
+        })
+    }
 }
 
-impl Search<'_> {
-    pub fn answer(&self, queries: Queries<'_>) -> Result<()> {
-        let sites = self.request.sites;
-        let Queries::Given(all) = queries else {
-            let query_at = |place| (sites.indices[place] as usize, sites.point(place));
-            return self.in_batches(sites.indices.len(), query_at);
-        };
-        for first in (0..all.len()).step_by(SORTED) {
-            let points = all.slice(first..all.len().min(first + SORTED));
-            let sorts = self.scheduling_pays(points);
-            // Planning gains from the order even if the launches are not to have it.
-            #[cfg(feature = "instruments")]
-            let sorts = sorts || self.call.settings.instruments.scheduling.is_some();
-            let order = sorts.then(|| Order::new(points, None).indices);
-            self.in_batches(points.len(), |place| {
-                let row = order.as_ref().map_or(place, |order| order[place] as usize);
-                (first + row, Some(points.at(row)).filter(|point| point.is_finite()))
-            })?;
-        }
+/// One value for each of `len` rows, which `queue` has the GPU find for each chunk.
+fn gather<T: Pod + Send + Sync + Into<U>, U: Zeroable + Send + Sync>(
+    call: Call<'_>,
+    len: usize,
+    chunks: impl Iterator<Item = Range<usize>>,
+    mut queue: impl FnMut(&mut Job<'_>, Range<usize>) -> Result<Array<T>>,
+) -> Result<Vec<U>> {
+    let mut values = large_zeroed(len);
+    let fetch = |job: &mut Job<'_>, chunk| queue(job, chunk).and_then(|found| job.fetch(found));
+    call.in_turns(chunks, fetch, |job, chunk, found| {
+        job.read_into(found, &mut values[chunk], Into::into);
         Ok(())
-    }
-
-    fn scheduling_pays(&self, points: Points<'_>) -> bool {
-        let rows = (1..points.len()).step_by((points.len() / PAIRS) | 1);
-        let pairs: Vec<_> = (rows.map(|row| [points.at(row - 1), points.at(row)]))
-            .filter(|pair| pair.iter().all(|point| point.is_finite()))
-            .collect();
-        let sites = self.request.sites;
-        let reach = |[query, _]: &[Vec3; 2]| {
-            let [ball, nearest] = self.grid.ball(sites, *query, NEAR_POINTS, 4);
-            ball - nearest
-        };
-        let least = || pairs.iter().step_by(8).map(reach).fold(f64::INFINITY, f64::min);
-        !sites.all.is_empty() && Costs::scheduling_pays(&pairs, least())
-    }
-
-    /// `query_at` gives the row and the finite point that have a place in the order.
-    fn in_batches(
-        &self,
-        len: usize,
-        query_at: impl Fn(usize) -> (usize, Option<Vec3>) + Sync,
-    ) -> Result<()> {
-        let request = self.request;
-        let batch = len.div_ceil(len.div_ceil(BATCH).max(1)).max(1);
-        for first in (0..len).step_by(batch) {
-            let query = |place: u32| {
-                let (row, at) = query_at(first + place as usize);
-                let at = at.filter(|_| !request.sites.all.is_empty() && request.k(row) != Some(0));
-                let at = at.unwrap_or_else(|| {
-                    request.answer_nothing(row);
-                    [f64::NAN; 3].into()
-                });
-                Query { at, radius: 0.0, row, place, hits: 0, keep: Keep::All(0) }
-            };
-            let places = (0..batch.min(len - first) as u32).into_par_iter();
-            let mut queries =
-                collect_large(places.with_checkpoints().with_min_len(1024).map(query));
-            if queries.par_iter().with_min_len(4096).any(|query| query.at.x.is_nan()) {
-                queries.retain(|query| !query.at.x.is_nan());
-            }
-            self.in_rounds(queries)?;
-        }
-        Ok(())
-    }
-
-    fn in_rounds(&self, mut queries: Vec<Query>) -> Result<()> {
-        let Self { call, request, grid } = *self;
-        let mut round = Round { call, request, grid, costs: Costs::of(call), is_repeat: false };
-        while !queries.is_empty() {
-            let mut waiting = round.plan(&mut queries);
-            let mut unfinished = Vec::new();
-            while let Some(packets) = waiting.pop() {
-                match stage(&round, &queries, &packets) {
-                    Staged::Halves(halves) => waiting.extend(halves),
-                    Staged::Whole(scene) => unfinished.extend(scene.search()?),
-                }
-            }
-            unfinished.par_sort_by_key(|query| query.place);
-            (queries, round.is_repeat) = (unfinished, true);
-        }
-        Ok(())
-    }
+    })?;
+    Ok(values)
 }

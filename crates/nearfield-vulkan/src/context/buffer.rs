@@ -3,14 +3,13 @@
 use std::sync::Arc;
 
 use ash::vk::{self, BufferUsageFlags as Usage, MemoryPropertyFlags as Property};
-use bytemuck::Pod;
+use nearfield_core::backend::{DeviceError, DeviceErrorKind};
 
 use super::Context;
 use crate::driver::{self, Result, lock};
 
 /// The bytes of spare buffers that are kept, in each place.
 const KEPT_BYTES: u64 = 1 << 30;
-const MIN_BYTES: u64 = 1 << 12;
 
 /// Where a buffer is.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -22,13 +21,14 @@ pub enum Place {
 }
 
 impl Place {
-    fn usage(self) -> Usage {
+    fn usage(self, traces_rays: bool) -> Usage {
         let transfers = Usage::TRANSFER_SRC | Usage::TRANSFER_DST | Usage::SHADER_DEVICE_ADDRESS;
         match self {
             Self::Gpu => {
                 let building = Usage::ACCELERATION_STRUCTURE_STORAGE_KHR
                     | Usage::ACCELERATION_STRUCTURE_BUILD_INPUT_READ_ONLY_KHR;
-                transfers | building | Usage::STORAGE_BUFFER
+                let computing = transfers | Usage::STORAGE_BUFFER | Usage::INDIRECT_BUFFER;
+                if traces_rays { computing | building } else { computing }
             }
             Self::Host => transfers,
             Self::Records => transfers | Usage::SHADER_BINDING_TABLE_KHR,
@@ -52,13 +52,13 @@ pub struct Allocation {
     pub handle: vk::Buffer,
     pub address: vk::DeviceAddress,
     memory: vk::DeviceMemory,
-    place: Place,
-    bytes: u64,
+    pub(super) place: Place,
+    pub(super) bytes: u64,
     /// Where the host sees it, or null.
     pub(super) mapped: *mut u8,
 }
 
-// SAFETY: a mapping is valid on every thread, and `Buffer` lends it out by Rust's rules.
+// SAFETY: a mapping is valid on every thread, and its users answer for their reads and writes.
 unsafe impl Send for Allocation {}
 // SAFETY: as above.
 unsafe impl Sync for Allocation {}
@@ -67,9 +67,16 @@ impl Allocation {
     pub(super) fn new(context: &Context, place: Place, bytes: u64) -> Result<Self> {
         let failed = context.failed("allocate a buffer");
         if bytes > context.info.largest_buffer {
-            return Err(failed(vk::Result::ERROR_OUT_OF_DEVICE_MEMORY));
+            let [needed, most] =
+                [bytes, context.info.largest_buffer].map(|bytes| bytes as f64 / 1e6);
+            let cause = format!(
+                "vulkan: an array of {needed:.1} MB exceeds this GPU's limit of {most:.1} MB for one buffer; use auto or cpu, or work in parts"
+            );
+            return Err(DeviceError::new(DeviceErrorKind::OutOfMemory, cause));
         }
-        let description = vk::BufferCreateInfo::default().size(bytes).usage(place.usage());
+        let description = vk::BufferCreateInfo::default()
+            .size(bytes)
+            .usage(place.usage(context.info.traces_rays));
         // SAFETY: the size is not zero, and the device has the features for these uses.
         let handle =
             unsafe { context.device.create_buffer(&description, None) }.map_err(&failed)?;
@@ -136,41 +143,21 @@ pub struct Buffer {
 }
 
 impl Buffer {
-    /// A buffer of at least so many bytes.
+    /// A buffer of at least so many bytes, which are more than three.
     pub fn new(context: &Arc<Context>, place: Place, bytes: u64) -> Result<Self> {
-        let bytes = bytes.max(MIN_BYTES);
         let spare = {
             let mut spares = lock(&context.spare_buffers);
             let suits = |spare: &Allocation| {
-                spare.place == place && (bytes..4 * bytes).contains(&spare.bytes)
+                spare.place == place && (bytes..bytes.saturating_mul(2)).contains(&spare.bytes)
             };
             let best = (0..spares.len()).filter(|&at| suits(&spares[at]));
             best.min_by_key(|&at| spares[at].bytes).map(|at| spares.remove(at))
         };
         // Few sizes, so that the next request is likely to fit.
-        let rounded = bytes.next_multiple_of(bytes.next_power_of_two() / 4);
+        let rounded = bytes.checked_next_multiple_of(1 << (bytes.ilog2() - 2)).unwrap_or(bytes);
+        let rounded = rounded.min(context.info.largest_buffer).max(bytes);
         let raw = spare.map_or_else(|| Allocation::new(context, place, rounded), Ok)?;
         Ok(Self { raw, context: context.clone() })
-    }
-
-    fn part<T>(&self, offset: u64, len: usize) -> *mut T {
-        let end = offset + (len * size_of::<T>()) as u64;
-        let start = self.raw.mapped.wrapping_add(offset as usize).cast::<T>();
-        assert!(!self.raw.mapped.is_null() && end <= self.raw.bytes && start.is_aligned());
-        start
-    }
-
-    /// Some values of a buffer on the host.
-    pub fn read<T: Pod>(&self, offset: u64, len: usize) -> &[T] {
-        // SAFETY: the range is mapped and aligned, and the GPU uses a buffer only during a
-        // submission, which its owner waits for.
-        unsafe { std::slice::from_raw_parts(self.part(offset, len), len) }
-    }
-
-    /// Some values of a buffer on the host, to be written.
-    pub fn write<T: Pod>(&mut self, offset: u64, len: usize) -> &mut [T] {
-        // SAFETY: as above, and the buffer is borrowed mutably.
-        unsafe { std::slice::from_raw_parts_mut(self.part(offset, len), len) }
     }
 }
 

@@ -1,22 +1,26 @@
 //! An open device, and the Vulkan objects that are made on it.
 
+mod arena;
 mod buffer;
 mod commands;
 mod pipeline;
 
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::collections::BTreeMap;
+use std::sync::atomic::{AtomicBool, AtomicU32, Ordering::Relaxed};
 use std::sync::{Arc, Mutex};
 
 use ash::{khr, vk};
 use nearfield_core::backend::DeviceError;
 use nearfield_core::runtime::driver_lock;
 
+use crate::check::Record;
 use crate::driver::{self, Result, failed, lock};
-use crate::listing::{EXTENSIONS, GpuInfo};
+use crate::listing::{GpuInfo, RAY_EXTENSIONS};
 
+pub use arena::{Arena, Array};
 pub use buffer::{Buffer, Place};
-pub use commands::Commands;
-pub use pipeline::{Pipeline, Shape};
+pub use commands::{Commands, Submission};
+pub use pipeline::{Pipeline, Size};
 
 /// A device with one queue, for any number of threads.
 pub struct Context {
@@ -26,8 +30,12 @@ pub struct Context {
     tracing: khr::ray_tracing_pipeline::Device,
     memory: vk::PhysicalDeviceMemoryProperties,
     queue: Mutex<vk::Queue>,
-    /// Each is made when it is first needed.
-    pipelines: Mutex<[Option<Pipeline>; 2]>,
+    /// What the device has shown in its checks.
+    pub record: Record,
+    /// A bit for each float64 operation that is the device's own.
+    native: AtomicU32,
+    /// By the shader's name and those bits. Each is made when it is first needed.
+    pipelines: Mutex<BTreeMap<(&'static str, u32), Pipeline>>,
     spare_buffers: Mutex<Vec<buffer::Allocation>>,
     spare_recorders: Mutex<Vec<commands::Recorder>>,
     is_lost: AtomicBool,
@@ -38,18 +46,24 @@ impl Context {
         let queues = [vk::DeviceQueueCreateInfo::default()
             .queue_family_index(info.queue_family)
             .queue_priorities(&[0.5])];
-        let extensions = EXTENSIONS.map(|name| name.as_ptr());
-        let mut core = (vk::PhysicalDeviceVulkan12Features::default().buffer_device_address(true))
-            .vulkan_memory_model(true);
+        let extensions = RAY_EXTENSIONS.map(|name| name.as_ptr());
+        let basics = vk::PhysicalDeviceFeatures::default()
+            .shader_int64(true)
+            .shader_float64(info.has_float64);
+        let mut core = vk::PhysicalDeviceVulkan12Features::default().buffer_device_address(true);
         let mut structures = vk::PhysicalDeviceAccelerationStructureFeaturesKHR::default()
             .acceleration_structure(true);
         let mut pipelines =
             vk::PhysicalDeviceRayTracingPipelineFeaturesKHR::default().ray_tracing_pipeline(true);
-        let description = (vk::DeviceCreateInfo::default().queue_create_infos(&queues))
-            .enabled_extension_names(&extensions)
-            .push_next(&mut core)
-            .push_next(&mut structures)
-            .push_next(&mut pipelines);
+        let mut description = (vk::DeviceCreateInfo::default().queue_create_infos(&queues))
+            .enabled_features(&basics)
+            .push_next(&mut core);
+        if info.traces_rays {
+            description = description
+                .enabled_extension_names(&extensions)
+                .push_next(&mut structures)
+                .push_next(&mut pipelines);
+        }
         // SAFETY: the GPU was listed by this instance, with this queue family and these features.
         let create = || unsafe { instance.create_device(info.handle, &description, None) };
         let busy = "vulkan: cannot open the GPU: other threads never left the GPU drivers";
@@ -66,11 +80,22 @@ impl Context {
             device,
             memory,
             queue: Mutex::new(queue),
+            record: Record::default(),
+            native: AtomicU32::new(0),
             pipelines: Mutex::default(),
             spare_buffers: Mutex::default(),
             spare_recorders: Mutex::default(),
             is_lost: AtomicBool::new(false),
         }))
+    }
+
+    pub fn native(&self) -> u32 {
+        self.native.load(Relaxed)
+    }
+
+    /// For the check of the arithmetic, before any other thread has the device.
+    pub fn set_native(&self, operations: u32) {
+        self.native.store(operations, Relaxed);
     }
 
     pub fn is_lost(&self) -> bool {
@@ -95,7 +120,7 @@ impl Drop for Context {
         // SAFETY: all that uses the device holds it, and each submission was waited for.
         unsafe {
             lock(&self.spare_recorders).drain(..).for_each(|recorder| recorder.destroy(self));
-            lock(&self.pipelines).into_iter().flatten().for_each(|pipeline| pipeline.destroy(self));
+            lock(&self.pipelines).values().for_each(|pipeline| pipeline.destroy(self));
             // If the drivers are never free, the device is left open rather than risk a hang.
             driver_lock::exclusive(|| self.device.destroy_device(None));
         }

@@ -1,148 +1,237 @@
-//! Rays through a mesh. Each face has a box, as the GPU's own triangle test is not that of float64.
-//!
-//! The mesh is cut into a `part` for each float32 `frame`, and a batch of rays makes a `pass`
-//! through each part.
+//! Queries on a mesh, by compute shaders over the host's BVH.
 
-mod frame;
-mod part;
-mod pass;
+mod rays;
+mod upload;
 
-use std::sync::atomic::{AtomicI32, AtomicU32};
-use std::sync::{Arc, Mutex};
+use std::ops::Range;
+use std::sync::Arc;
 
-use nearfield_core::backend::rays::{HitCollector, HitList, HitRows, Rays};
-use nearfield_core::backend::{Found, NO_FACE, RayBackend, is_inside};
-use nearfield_core::bvh::order::Grid;
-use nearfield_core::geometry::points::Points;
+use bytemuck::Zeroable;
+use nearfield_core::backend::rays::{HitRows, Rays};
+use nearfield_core::backend::{FacingSearch, Found, RayBackend, Search, SurfaceBackend, is_inside};
+use nearfield_core::geometry::{Bounds, Points, Vec3};
+use nearfield_core::mesh::sign::SignMethod;
 use nearfield_core::mesh::surface::Surface;
 use nearfield_core::mesh::winding::Question;
-use nearfield_core::runtime::cancel::Checkpoints;
-use nearfield_core::runtime::memory::{collect_large, large_zeroed};
-use nearfield_core::runtime::parallel::*;
+use nearfield_core::runtime::memory::large_zeroed;
 use nearfield_core::runtime::threads::Threads;
 
-use crate::driver::{Result, check_process, lock};
-use crate::gpu::{Call, Gpu, Settings};
-use crate::trace::spread;
-use part::Part;
-use pass::{AllHits, Crossings, FirstHits, Pass, Payload};
+use crate::check::Family;
+use crate::context::Array;
+use crate::driver::Result;
+use crate::gpu::{Call, Gpu, Resident, Settings};
+use crate::job::{Job, Todo};
+use crate::shaders::constants::{CELL_BITS, CUBE_CELLS};
+use crate::shaders::{
+    Closest, CountCells, Crossings, FillOrder, In, Out, PlaceCells, Signs, Winding,
+};
+pub(crate) use upload::{DeviceMesh, Rule};
 
-pub use frame::FACE_MARGIN;
+/// Fewer queries gain less from sorting than it costs.
+const MIN_SORTED_QUERIES: usize = 1 << 14;
+/// The points whose box the cells of that sort span.
+const SAMPLES: usize = 64;
 
-/// The rays that are sorted and aimed together.
-const BATCH: usize = 1 << 21;
-/// The rays whose candidates for all hits are held at once.
-const LISTED_RAYS: usize = 1 << 18;
-/// The rays that stay together in a launch. Nothing is known of their work, so they are few.
-const STRETCH: usize = 64;
-
-/// Follows rays through a mesh. Its structures are built by the first call, and stay on the GPU.
+/// Answers queries on a mesh with a Vulkan GPU.
 pub struct VulkanMesh {
     /// The threads and the limits.
     pub settings: Settings,
     gpu: Arc<Gpu>,
     surface: Arc<Surface>,
-    parts: Vec<Part>,
+    resident: Resident<DeviceMesh>,
 }
 
 impl VulkanMesh {
-    /// Cuts the mesh into parts on the host.
+    /// Builds the host's BVH if need be, and copies it.
     pub fn new(gpu: Arc<Gpu>, surface: &Arc<Surface>, threads: Threads) -> Result<Self> {
         let settings = gpu.settings(threads);
-        let parts = threads.run(|| Part::all_of(surface))?;
-        Ok(Self { settings, gpu, surface: surface.clone(), parts })
+        let mesh = Self { settings, gpu, surface: surface.clone(), resident: Resident::default() };
+        mesh.on_gpu(|_, _| Ok(())).map(|()| mesh)
     }
 
-    /// The bytes that this holds on the host.
-    pub fn memory_bytes(&self) -> usize {
-        self.parts.iter().map(|part| size_of_val(part.faces.as_slice())).sum()
-    }
-
-    fn on_gpu<R: Send>(&self, work: impl Fn(Call<'_>) -> Result<R> + Sync) -> Result<R> {
-        check_process()?;
-        self.parts.iter().for_each(Part::forget_if_lost);
-        self.gpu.run(&self.settings, work)
-    }
-
-    /// Winding numbers: the GPU finds the crossings, and the host adds the boundary's solid angle.
-    fn winding(&self, points: Points<'_>, question: Question<'_>) -> Result<Vec<f64>> {
-        self.on_gpu(|call| {
-            let triangles = &self.surface.triangles;
-            let weights = question.weights();
-            let payload =
-                Crossings { triangles, weights, points, sums: large_zeroed(points.len()) };
-            self.run(call, points, &payload)?;
-            let number = |(row, crossings): (usize, AtomicI32)| match points.at(row) {
-                point if point.is_finite() => {
-                    question.answer_on_host(point, crossings.into_inner())
-                }
-                _ => f64::NAN,
-            };
-            Ok(collect_large(
-                payload.sums.into_par_iter().enumerate().with_checkpoints().map(number),
-            ))
+    fn on_gpu<R: Send>(
+        &self,
+        work: impl Fn(Call<'_>, &DeviceMesh) -> Result<R> + Sync,
+    ) -> Result<R> {
+        self.gpu.run(&self.settings, Family::Mesh, |call| {
+            work(call, &*self.resident.get(call, || DeviceMesh::new(call, &self.surface))?)
         })
     }
+}
 
-    fn run(&self, call: Call<'_>, origins: Points<'_>, payload: &impl Payload) -> Result<()> {
-        for first in (0..origins.len()).step_by(BATCH) {
-            let batch = origins.slice(first..origins.len().min(first + BATCH));
-            let order = Grid::unless_ordered(batch).map(|grid| grid.order(batch));
-            let row = |place| first + order.as_ref().map_or(place, |order| order[place] as usize);
-            let rows: Vec<_> = spread(batch.len(), STRETCH).flatten().map(row).collect();
-            for part in &self.parts {
-                Pass::new(call, &self.surface, part, payload).run(&rows)?;
-            }
-        }
-        Ok(())
+impl SurfaceBackend for VulkanMesh {
+    fn nearest(&self, points: Points<'_>, search: Search) -> Result<Found> {
+        self.on_gpu(|call, mesh| mesh.nearest(call, points, search, None))
+    }
+
+    fn nearest_facing(
+        &self,
+        points: Points<'_>,
+        normals: Points<'_>,
+        search: FacingSearch,
+    ) -> Result<Found> {
+        let FacingSearch { min_cosine, max_distance } = search;
+        let search = Search { sign: SignMethod::Normal, max_distance, faces: true };
+        self.on_gpu(|call, mesh| mesh.nearest(call, points, search, Some((normals, min_cosine))))
     }
 }
 
 impl RayBackend for VulkanMesh {
     fn winding_number(&self, points: Points<'_>, tolerance: f64) -> Result<Vec<f64>> {
-        self.winding(points, Question::number(&self.surface, tolerance, self.settings.threads)?)
+        let rule = if Question::is_exact(tolerance) {
+            Rule::Exact
+        } else {
+            Rule::Sign(SignMethod::Winding)
+        };
+        self.on_gpu(|call, mesh| mesh.numbers(call, points, (rule, tolerance), |number| number))
     }
 
     fn contains(&self, points: Points<'_>) -> Result<Vec<bool>> {
-        let numbers =
-            self.winding(points, Question::inside(&self.surface, self.settings.threads)?)?;
-        Ok(numbers.into_iter().map(is_inside).collect())
+        self.on_gpu(|call, mesh| mesh.numbers(call, points, (Rule::Interior, f64::NAN), is_inside))
     }
 
     fn first_hits(&self, rays: Rays<'_>) -> Result<Found> {
-        let origins = rays.origins;
-        self.on_gpu(|call| {
-            let rows = || (0..origins.len()).into_par_iter();
-            let distances = collect_large(rows().map(|_| f64::NAN.to_bits().into()));
-            let faces = collect_large(rows().map(|_| NO_FACE.into()));
-            let payload = FirstHits { surface: &self.surface, rays, distances, faces };
-            self.run(call, origins, &payload)?;
-            let distances =
-                payload.distances.into_iter().map(|bits| f64::from_bits(bits.into_inner()));
-            let face = payload.faces.into_iter().map(AtomicU32::into_inner).collect();
-            Ok(Found { distance: distances.collect(), face })
-        })
+        self.on_gpu(|call, mesh| mesh.first_hits(call, rays))
     }
 
-    fn all_hits(&self, all: Rays<'_>) -> Result<HitRows> {
-        let (surface, len) = (&*self.surface, all.origins.len());
-        self.on_gpu(|call| {
-            let collector = HitCollector::default();
-            for first in (0..len).step_by(LISTED_RAYS) {
-                let rays = all.slice(first..len.min(first + LISTED_RAYS));
-                let candidates = (0..rays.origins.len()).map(|_| Mutex::default()).collect();
-                let payload = AllHits { surface, rays, candidates };
-                self.run(call, rays.origins, &payload)?;
-                let rows = payload.candidates.par_iter().enumerate().with_checkpoints();
-                let lists = rows.fold(HitList::default, |mut list, (row, candidates)| {
-                    if let Some(ray) = rays.at(row) {
-                        list.push_row(surface, (first + row, &ray), &mut lock(candidates));
-                    }
-                    list
-                });
-                lists.for_each(|list| collector.add(list));
+    fn all_hits(&self, rays: Rays<'_>) -> Result<HitRows> {
+        self.on_gpu(|call, mesh| mesh.all_hits(call, rays))
+    }
+}
+
+/// Copies some points, and orders them so that threads side by side read the same blocks.
+fn upload_in_order(job: &mut Job<'_>, points: Points<'_>) -> Result<(Array<Vec3>, Todo)> {
+    let (on_gpu, len) = (job.upload_points(points)?, points.len());
+    if len < MIN_SORTED_QUERIES {
+        return Ok((on_gpu, Todo::Count(len)));
+    }
+    // A point beyond the cells counts as on their border.
+    let bulk = Bounds::trimmed(&points.sample(SAMPLES), 0.02);
+    let side = 1.25 * bulk.size().max_abs();
+    let origin = bulk.centre() - Vec3::from([0.5 * side; 3]);
+    let (cells, order) = (job.filled::<u32>(1 << (3 * CELL_BITS), 0)?, job.list(len, false)?);
+    let (ranks, scale) = (job.array(len)?, (1 << CELL_BITS) as f64 / side);
+    let count = CountCells {
+        points: on_gpu.input(),
+        cells: cells.output(),
+        ranks: ranks.output(),
+        origin,
+        scale,
+    };
+    let place = PlaceCells { cells: cells.output().cast(), order: order.0.output() };
+    let fill = FillOrder { cells: cells.input(), ranks: ranks.input(), order: order.0.output() };
+    // SAFETY: the job's arrays have room for every point and cell.
+    unsafe {
+        job.launch(Todo::Count(len), count)?;
+        job.launch(Todo::Count(cells.len / CUBE_CELLS), place)?;
+        job.launch(Todo::Count(len), fill)?;
+    }
+    Ok((on_gpu, Todo::Listed(order)))
+}
+
+/// Counts the crossings of some of `len` rows, and adds the patches of those that need them.
+///
+/// # Safety
+/// The arrays of `question` must have those rows, and outlive the job.
+unsafe fn wind(job: &mut Job<'_>, todo: Todo, question: Winding, is_open: bool) -> Result<()> {
+    let len = if is_open { todo.len() } else { 0 };
+    let (crossings, open) = (job.array(len)?.output(), job.list(len, false)?);
+    let question = Winding { crossings, open: open.0.output(), ..question };
+    // SAFETY: as promised. Only the rows of an open group are listed.
+    unsafe {
+        job.launch(todo, Crossings(question))?;
+        if is_open { job.launch(Todo::Teams(open), question) } else { Ok(()) }
+    }
+}
+
+impl DeviceMesh {
+    /// With `facing`, which is the points' normals and the least cosine, the sign is that of the fronts.
+    pub fn nearest(
+        &self,
+        call: Call<'_>,
+        points: Points<'_>,
+        search: Search,
+        facing: Option<(Points<'_>, f64)>,
+    ) -> Result<Found> {
+        let signs = self
+            .signs(call, if facing.is_some() { Rule::Fronts } else { Rule::Sign(search.sign) })?;
+        let faces_len = if search.faces { points.len() } else { 0 };
+        let mut found =
+            Found { distance: large_zeroed(points.len()), face: large_zeroed(faces_len) };
+        let queue = |job: &mut Job<'_>, rows: Range<usize>| {
+            let len = rows.len();
+            let normals = facing
+                .map(|(normals, _)| job.upload_points(normals.slice(rows.clone())))
+                .transpose()?;
+            let pending = job.list(if signs.has_weights { len } else { 0 }, false)?;
+            let (points, todo) = upload_in_order(job, points.slice(rows))?;
+            let (distances, verdicts) = (job.array(len)?, job.array(pending.rows().len)?);
+            let faces = search.faces.then(|| job.array(len)).transpose()?;
+            let closest = Closest {
+                mesh: self.view,
+                rule: signs.view,
+                points: points.input(),
+                normals: normals.map_or(In::NULL, Array::input),
+                distances: distances.output(),
+                faces: faces.map_or(Out::NULL, Array::output),
+                verdicts: verdicts.output(),
+                pending: pending.0.output(),
+                max_distance: search.max_distance,
+                min_cosine: facing.map_or(0.0, |facing| facing.1),
+            };
+            // SAFETY: the job's arrays have these rows, and only a rule with weights leaves one pending.
+            unsafe { job.launch(todo, closest) }?;
+            if signs.has_weights {
+                let question = self.question(signs.view, points, distances, f64::NAN);
+                let question = Winding { verdicts: verdicts.input(), ..question };
+                // SAFETY: as above.
+                unsafe { wind(job, Todo::Listed(pending), question, signs.is_open) }?;
             }
-            Ok(collector.into_rows(len)?)
-        })
+            Ok((job.fetch(distances)?, faces.map(|faces| job.fetch(faces)).transpose()?))
+        };
+        call.in_turns(call.chunks(points.len()), queue, |job, rows, (distances, faces)| {
+            job.read_into(distances, &mut found.distance[rows.clone()], |distance| distance);
+            if let Some(faces) = faces {
+                job.read_into(faces, &mut found.face[rows], |face| face);
+            }
+            Ok(())
+        })?;
+        Ok(found)
+    }
+
+    /// The winding numbers of a rule, within a tolerance. With NaN they only tell inside from outside.
+    pub fn numbers<T: Zeroable + Send + Sync>(
+        &self,
+        call: Call<'_>,
+        points: Points<'_>,
+        (rule, tolerance): (Rule, f64),
+        convert: impl Fn(f64) -> T + Sync,
+    ) -> Result<Vec<T>> {
+        let signs = self.signs(call, rule)?;
+        let mut answers = large_zeroed(points.len());
+        let queue = |job: &mut Job<'_>, rows: Range<usize>| {
+            let (points, todo) = upload_in_order(job, points.slice(rows))?;
+            let numbers = job.array(points.len)?;
+            let question = self.question(signs.view, points, numbers, tolerance);
+            // SAFETY: the job's arrays have these rows.
+            unsafe { wind(job, todo, question, signs.is_open) }?;
+            job.fetch(numbers)
+        };
+        call.in_turns(call.chunks(points.len()), queue, |job, rows, numbers| {
+            job.read_into(numbers, &mut answers[rows], &convert);
+            Ok(())
+        })?;
+        Ok(answers)
+    }
+
+    fn question(
+        &self,
+        rule: In<Signs>,
+        points: Array<Vec3>,
+        answers: Array<f64>,
+        tolerance: f64,
+    ) -> Winding {
+        let (points, answers) = (points.input(), answers.output());
+        Winding { mesh: self.view, rule, points, answers, tolerance, ..Winding::zeroed() }
     }
 }

@@ -42,8 +42,8 @@ impl Backend for Vulkan {
 }
 
 impl Mesh for VulkanMesh {
-    fn host_bytes(&self) -> usize {
-        self.memory_bytes()
+    fn closest(&self) -> Option<&dyn SurfaceBackend> {
+        Some(self)
     }
 }
 

@@ -13,7 +13,7 @@ use nearfield_core::mesh::sign::SignMethod;
 use nearfield_core::mesh::surface::Surface;
 use nearfield_core::runtime::threads::Threads;
 use nearfield_cuda::Cuda;
-use nearfield_vulkan::{Gpu, VulkanMesh};
+use nearfield_vulkan::{Gpu, Settings, VulkanMesh};
 
 use crate::shapes::{Point, Shape};
 
@@ -71,6 +71,14 @@ impl Backends {
             vulkan: (device == Device::Vulkan).then(vulkan),
             surface,
         }
+    }
+
+    /// Holds a Vulkan mesh with settings of its own to the CPU.
+    pub fn on_vulkan(shape: &Shape, gpu: Arc<Gpu>, settings: Settings) -> Self {
+        let all = Self::new(Device::Auto, "a mesh", shape);
+        let mut mesh = VulkanMesh::new(gpu, &all.surface, Threads::default()).unwrap();
+        mesh.settings = settings;
+        Self { vulkan: Some(mesh), ..all }
     }
 
     /// For distances that need not be tried on every back end.
@@ -154,6 +162,7 @@ impl Backends {
             cuda.chunk_len = queries / 5 + 1;
             check("cuda in chunks", &cuda);
         }
+        self.vulkan.iter().for_each(|mesh| check("vulkan", mesh));
     }
 
     pub fn winding_number(&self, points: &[Point]) -> Vec<f64> {
@@ -221,12 +230,9 @@ impl Backends {
         self.vulkan.iter().for_each(|mesh| check("vulkan", mesh));
     }
 
-    /// Every query that the device offers.
     pub fn check_all(&self, points: &[Point], directions: &[Point]) {
-        if self.device != Device::Vulkan {
-            self.check_distances(points);
-            self.check_facing(points, directions);
-        }
+        self.check_distances(points);
+        self.check_facing(points, directions);
         self.winding_number(points);
         // A least distance that one of the rays meets exactly.
         let first = self.raycast(points, directions).distance;

@@ -197,7 +197,7 @@ fn a_bad_mesh_is_named_or_gives_nan_where_nothing_waits(device: Device) {
 }
 
 tests! {
-    DISTANCES:
+    WHOLE:
         each_cloud_gets_its_own_neighbours,
         each_mesh_gets_its_own_distances,
         a_bad_mesh_is_named_or_gives_nan_where_nothing_waits;

@@ -205,7 +205,7 @@ fn coplanar_faces_that_overlap_touch_in_any_plane() {
 }
 
 tests! {
-    DISTANCES:
+    WHOLE:
         random_meshes_in_random_poses,
         ties_go_to_the_lowest_faces,
         a_long_search_finds_what_a_vertex_does,

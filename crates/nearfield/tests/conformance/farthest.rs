@@ -166,7 +166,7 @@ fn each_item_of_a_batch_gets_its_own_edges(device: Device) {
 }
 
 tests! {
-    DISTANCES:
+    WHOLE:
         ties_go_to_the_lowest_index_and_no_point_comes_twice,
         every_kind_of_cloud_is_sampled_as_by_brute_force,
         a_periodic_cloud_is_sampled_by_its_nearest_images,

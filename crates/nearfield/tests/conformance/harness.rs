@@ -6,9 +6,11 @@ use std::sync::{Arc, OnceLock, RwLock};
 use libtest_mimic::{Completion, Failed, Trial};
 use nearfield::Device::{self, Auto, Cpu, Cuda, Vulkan};
 
-/// The back ends with distances to a mesh, and the fields and statistics that go with them.
-pub const DISTANCES: Group = Group(&[Cpu, Cuda], Needs::Device);
-/// The back ends with ray casts and winding numbers.
+/// The back ends that offer every query.
+pub const WHOLE: Group = Group(&[Cpu, Cuda], Needs::Device);
+/// Those with distances to a mesh.
+pub const DISTANCES: Group = Group(&[Vulkan, Cpu, Cuda], Needs::Device);
+/// Those with ray casts and winding numbers.
 pub const RAYS: Group = Group(&[Vulkan, Cpu, Cuda], Needs::Device);
 pub const NEIGHBORS: Group = Group(&[Vulkan, Cpu, Cuda], Needs::Device);
 /// For a test that chooses no device.

@@ -8,7 +8,7 @@ mod build;
 pub mod curtain;
 pub mod patches;
 
-use fearless_simd::{Level, Simd};
+use fearless_simd::Simd;
 
 use super::surface::{Need, Surface};
 pub use super::topology::Weight;
@@ -104,11 +104,6 @@ impl<'a> Question<'a> {
             Self::Exact(exact) => exact.loops.winding_number(simd, point, crossings),
             Self::Bounded(winding, goal) => winding.number(simd, SOLIDS, point, crossings, goal),
         }
-    }
-
-    /// The same on the best instruction set, for a back end that has none of its own.
-    pub fn answer_on_host(self, point: Vec3, crossings: i32) -> f64 {
-        dispatch!(Level::new(), simd => self.answer(simd, point, crossings))
     }
 }
 

@@ -7,7 +7,7 @@
 //! `g` from the cluster's box the rest is at most `3 / g^4` times the second moment of its area.
 //!
 //! Cracks and small holes have little area, so few clusters are opened. Every operation is in a
-//! fixed order that winding.cuh repeats, with a thread for each lane.
+//! fixed order that winding.cuh and winding.comp repeat, with a thread for each lane.
 
 use bytemuck::{Pod, Zeroable};
 use fearless_simd::prelude::*;

@@ -141,7 +141,7 @@ fn a_box_with_no_lid_comes_back_closed_under_winding(device: Device) {
 }
 
 tests! {
-    DISTANCES:
+    WHOLE:
         samples_on_the_level_leave_an_octahedron_closed,
         one_sample_inside_gives_an_octahedron,
         each_of_the_256_cases_is_closed,

@@ -192,7 +192,7 @@ fn small_grids_near_and_far_equal_the_brute_force_at_any_scale(device: Device) {
 tests! {
     ONCE: values_are_the_same_bits_at_every_simd_level;
     CUDA: values_and_planes_are_the_cpus_bits;
-    DISTANCES:
+    WHOLE:
         small_grids_near_and_far_equal_the_brute_force_at_any_scale,
         the_functions_of_the_gpus_library_are_within_four_units,
         grids_bands_and_surfaces_equal_point_queries,

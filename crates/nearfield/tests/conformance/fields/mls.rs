@@ -107,7 +107,7 @@ fn the_bvh_keeps_to_its_tolerance_at_any_scale(device: Device) {
 }
 
 tests! {
-    DISTANCES:
+    WHOLE:
         the_unit_sphere_has_its_known_values,
         a_soup_matches_a_quadrature,
         it_is_zero_on_faces_edges_and_corners,

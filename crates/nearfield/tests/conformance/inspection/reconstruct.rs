@@ -40,7 +40,7 @@ fn a_wall_that_is_thinner_than_a_cell_keeps_its_thickness(device: Device) {
 }
 
 tests! {
-    DISTANCES:
+    WHOLE:
         a_cube_keeps_its_edges_in_map_coordinates,
         a_wall_that_is_thinner_than_a_cell_keeps_its_thickness;
 }

@@ -4,11 +4,6 @@ use nearfield::inspection::{Thickness, ThicknessOptions, thickness};
 use super::*;
 use crate::shapes::Pose;
 
-/// Vulkan has no distances to a mesh, which the sphere needs.
-fn methods(device: Device) -> Vec<ThicknessMethod> {
-    if device == Device::Vulkan { vec![Ray] } else { vec![Ray, Sphere] }
-}
-
 fn walls(device: Device, shape: &Shape, method: ThicknessMethod, minimum: f64) -> Thickness {
     let options = ThicknessOptions::default().method(method).samples(4000).minimum(minimum);
     agreed(
@@ -21,7 +16,7 @@ fn walls(device: Device, shape: &Shape, method: ThicknessMethod, minimum: f64) -
 fn a_hollow_spheres_wall_is_right_within_a_percent(device: Device) {
     let hollow = Shape::sphere(32).with(Shape::sphere(29).placed(0.8, [0.0; 3]).reversed());
     for (scale, centre) in [(1.0, [0.0; 3]), (1.0, MAP), (1e-9, [0.0; 3])] {
-        for method in methods(device) {
+        for method in [Ray, Sphere] {
             let found = walls(device, &hollow.clone().placed(scale, centre), method, 0.19 * scale);
             for &wall in found.vertex.iter().chain(&found.face) {
                 assert_near(wall / scale, 0.2, 0.002);
@@ -37,7 +32,7 @@ fn a_hollow_spheres_wall_is_right_within_a_percent(device: Device) {
 fn a_plate_is_as_thick_at_its_rim_by_ball_but_not_by_ray(device: Device) {
     let plate = Shape::cube(1).map(|p| Vec3 { z: 0.1 * p.z, ..p });
     for shape in [plate.clone(), plate.reversed()] {
-        for method in methods(device) {
+        for method in [Ray, Sphere] {
             let found = walls(device, &shape, method, 0.11);
             assert_near(found.statistics.min(), 0.1, 1e-9);
             assert_near(found.statistics.max(), if method == Ray { 1.0 } else { 0.1 }, 1e-9);
@@ -80,7 +75,7 @@ fn a_wall_of_just_the_minimum_passes_whatever_its_rounding(device: Device) {
     let turned = plate.posed(&Pose::rotation(&mut Rng::with_seed(2)));
     let single = turned.clone().map(|p| p.to_array().map(|at| f64::from(at as f32)).into());
     for (shape, too_much) in [(turned, 2.1 + 1e-9), (single, 2.1001)] {
-        for method in methods(device) {
+        for method in [Ray, Sphere] {
             let passed = |minimum| walls(device, &shape, method, minimum).check.unwrap().passed;
             assert_eq!([2.1, too_much].map(passed), [Some(true), Some(false)]);
         }
@@ -116,7 +111,7 @@ fn draft_makes_no_wall(device: Device) {
         let (z, inwards) = (10.0 * p.z, |at: f64| 10.0 * p.z * slope * (1.0 - 2.0 * at));
         Vec3::new(40.0 * p.x + inwards(p.x), 30.0 * p.y + inwards(p.y), z)
     });
-    for method in methods(device) {
+    for method in [Ray, Sphere] {
         assert_near(walls(device, &block, method, 9.0).statistics.min(), 10.0, 0.01);
     }
 }

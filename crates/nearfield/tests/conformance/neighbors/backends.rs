@@ -11,7 +11,7 @@ use nearfield_core::cpu::{CpuCloud, SimdLevel};
 use nearfield_core::geometry::Vec3;
 use nearfield_core::runtime::threads::Threads;
 use nearfield_cuda::CudaCloud;
-use nearfield_vulkan::{Gpu, VulkanCloud};
+use nearfield_vulkan::{Gpu, Traversal, VulkanCloud};
 
 use crate::shapes::Point;
 
@@ -70,8 +70,15 @@ impl Backends {
                 tested.push(("cuda in chunks", in_chunks));
             }
             Device::Vulkan => {
-                let cloud = VulkanCloud::new(Gpu::shared().unwrap(), points.into(), threads);
-                tested.push(("vulkan", Box::new(cloud.unwrap())));
+                let gpu = Gpu::shared().unwrap();
+                let ways = [("vulkan", Traversal::Bvh), ("vulkan by rays", Traversal::Rays)];
+                for (name, traversal) in
+                    ways.into_iter().take(1 + usize::from(gpu.info.traces_rays))
+                {
+                    let mut cloud = VulkanCloud::new(gpu.clone(), points.into(), threads).unwrap();
+                    cloud.settings.traversal = Some(traversal);
+                    tested.push((name, Box::new(cloud)));
+                }
             }
             // Each level gets another number of threads, and so other runs of queries.
             _ => {

@@ -287,14 +287,13 @@ fn vulkan_refuses_what_it_lacks(device: Device) {
     for error in [
         CloudIndex::periodic(&points, cell, options).unwrap_err(),
         cloud.pairs(1.0, false).unwrap_err(),
-        cloud.count_within(&points, &[1.0]).unwrap_err(),
     ] {
         assert!(error.to_string().contains("is not offered on this device"), "{error}");
     }
 }
 
 tests! {
-    DISTANCES: images_and_pairs_agree_in_cells_of_any_shape, pairs_and_radii_agree_with_no_cell,
+    WHOLE: images_and_pairs_agree_in_cells_of_any_shape, pairs_and_radii_agree_with_no_cell,
         pairs_are_found_however_far_they_are_from_the_others, duplicates_are_those_that_were_given,
         a_crystal_has_its_known_shells, a_large_cloud_has_the_pairs_of_its_radius_search;
     ONCE: every_instruction_set_finds_the_same_images;

@@ -1,126 +1,56 @@
-//! Each fault gives a clear error, and the next call works.
+//! Each fault gives a clear error or is worked around, and the next call works.
 
-use std::ffi::{CStr, c_char};
 use std::fmt::Debug;
-use std::mem::transmute;
-use std::ops::ControlFlow::Continue;
-use std::sync::atomic::{AtomicI64, AtomicU64, Ordering::Relaxed};
+use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
 
-use ash::vk;
 use fastrand::Rng;
 use nearfield::field::{Expression, Sampler};
-use nearfield::inspection::{AlignOptions, align};
-use nearfield::{CloudIndex, Device, DistanceOptions, Error, IndexOptions, MeshIndex};
-use nearfield_core::backend::{DeviceError, DeviceErrorKind, NeighborBackend, RayBackend};
+use nearfield::{CloudIndex, Device, Error, IndexOptions, MeshIndex};
+use nearfield_core::backend::{DeviceErrorKind, DeviceResult, NeighborBackend, SurfaceBackend};
+use nearfield_core::mesh::sign::SignMethod;
 use nearfield_core::runtime::threads::Threads;
-use nearfield_vulkan::{Gpu, VulkanCloud, VulkanMesh, instance};
+use nearfield_vulkan::{Family, Gpu, Settings, Traversal, VulkanCloud, VulkanMesh};
 
-use super::blob;
-use crate::neighbors::backends::OWN;
+use super::faulty_driver::*;
+use super::{blob, check_cloud, check_mesh};
+use crate::backends::search;
+use crate::neighbors::backends::given;
 use crate::shapes::Shape;
 
-type Query = Box<dyn Fn() -> Result<Vec<u64>, DeviceError>>;
+type Query = Box<dyn Fn() -> DeviceResult<Vec<u64>>>;
 
-/// The most bytes that `allocate_memory` grants at once, and the requests that it has denied.
-static MAX_ALLOCATION_BYTES: AtomicU64 = AtomicU64::new(u64::MAX);
-static DENIED_ALLOCATIONS: AtomicU64 = AtomicU64::new(0);
-/// `wait_for_fences` counts this down, and reports a lost device at zero.
-static WAITS_BEFORE_LOSS: AtomicI64 = AtomicI64::new(-1);
-
-unsafe extern "system" fn allocate_memory(
-    device: vk::Device,
-    request: *const vk::MemoryAllocateInfo<'_>,
-    callbacks: *const vk::AllocationCallbacks<'_>,
-    memory: *mut vk::DeviceMemory,
-) -> vk::Result {
-    // SAFETY: the arguments are valid for the driver's function of this name, which has this type.
-    unsafe {
-        if (*request).allocation_size > MAX_ALLOCATION_BYTES.load(Relaxed) {
-            DENIED_ALLOCATIONS.fetch_add(1, Relaxed);
-            return vk::Result::ERROR_OUT_OF_DEVICE_MEMORY;
-        }
-        let real: vk::PFN_vkAllocateMemory =
-            transmute(driver_function(device, c"vkAllocateMemory"));
-        real(device, request, callbacks, memory)
-    }
-}
-
-unsafe extern "system" fn wait_for_fences(
-    device: vk::Device,
-    count: u32,
-    fences: *const vk::Fence,
-    all: vk::Bool32,
-    timeout: u64,
-) -> vk::Result {
-    // SAFETY: the arguments are valid for the driver's function of this name, which has this type.
-    let code = unsafe {
-        let real: vk::PFN_vkWaitForFences = transmute(driver_function(device, c"vkWaitForFences"));
-        real(device, count, fences, all, timeout)
-    };
-    if WAITS_BEFORE_LOSS.fetch_sub(1, Relaxed) == 0 { vk::Result::ERROR_DEVICE_LOST } else { code }
-}
-
-/// # Safety
-/// The device must be open.
-unsafe fn driver_function(device: vk::Device, name: &CStr) -> vk::PFN_vkVoidFunction {
-    // SAFETY: as promised.
-    unsafe { instance().unwrap().get_device_proc_addr(device, name.as_ptr()) }
-}
-
-/// A `vkGetDeviceProcAddr` that gives one of the faulty functions, and else the driver's.
-unsafe extern "system" fn faulty_function<const LOSES_DEVICE: bool>(
-    device: vk::Device,
-    name: *const c_char,
-) -> vk::PFN_vkVoidFunction {
-    // SAFETY: the caller passes an open device and a C string, and casts back to the name's type.
-    unsafe {
-        let name = CStr::from_ptr(name);
-        let faulty = match (name.to_bytes(), LOSES_DEVICE) {
-            (b"vkAllocateMemory", false) => allocate_memory as *const (),
-            (b"vkWaitForFences", true) => wait_for_fences as *const (),
-            _ => return driver_function(device, name),
-        };
-        transmute::<*const (), vk::PFN_vkVoidFunction>(faulty)
-    }
-}
-
-/// A search and a ray cast on a device of their own, so that no other test shares its faults.
-fn queries(len: usize, get_device_proc_addr: vk::PFN_vkGetDeviceProcAddr) -> [Query; 2] {
-    let real = instance().unwrap();
-    let faulty = ash::Instance::from_parts_1_3(
-        real.handle(),
-        ash::InstanceFnV1_0 { get_device_proc_addr, ..real.fp_v1_0().clone() },
-        real.fp_v1_1().clone(),
-        real.fp_v1_3().clone(),
-    );
-    let gpu = Gpu::open(&faulty).unwrap();
+/// A count of neighbours and a distance to a mesh, each for so many points.
+fn queries(gpu: &Arc<Gpu>, len: usize) -> [Query; 2] {
     let points = blob(&mut Rng::with_seed(0), len, 0.5, [0.0; 3]);
-    let cloud = VulkanCloud::new(gpu.clone(), (&points).into(), Threads::default()).unwrap();
-    let surface = Shape::sphere(10).surface();
-    let mesh = VulkanMesh::new(gpu, &surface, Threads::default()).unwrap();
-    let cast = move || {
-        let hits = mesh.raycast((&points).into(), (&points).into())?;
-        Ok(hits.distance.into_iter().map(f64::to_bits).collect())
+    let cloud = VulkanCloud::new(gpu.clone(), points[..500].into(), Threads::default()).unwrap();
+    let mesh =
+        VulkanMesh::new(gpu.clone(), &Shape::sphere(4).surface(), Threads::default()).unwrap();
+    let copy = points.clone();
+    let measure = move || {
+        let found = mesh.nearest((&points).into(), search(SignMethod::Auto))?;
+        Ok(found.distance.into_iter().map(f64::to_bits).collect())
     };
-    [Box::new(move || cloud.count(OWN, 0.04)), Box::new(cast)]
+    [Box::new(move || cloud.count(given(&copy), 0.1)), Box::new(measure)]
 }
 
 #[track_caller]
-fn assert_says<R: Debug>(result: Result<R, impl Into<Error>>, words: &str) {
-    let result = result.map_err(Into::into);
+fn assert_says<R>(result: Result<R, impl Into<Error> + Debug>, words: &str) {
+    let error = result.err().map(Into::into);
     let is_right = |why: &String| why.starts_with("vulkan: ") && why.contains(words);
-    assert!(matches!(&result, Err(Error::Device(why)) if is_right(why)), "{result:?}");
+    assert!(matches!(&error, Some(Error::Device(why)) if is_right(why)), "{error:?}");
 }
 
 fn work_is_cut_to_the_memory_that_is_left_and_none_is_an_error() {
-    let queries = queries(20_000, faulty_function::<false>);
+    let queries = queries(&open::<LITTLE_MEMORY>().unwrap(), 60_000);
     // The limit only rises, so that no spare buffer of an earlier call exceeds it.
     MAX_ALLOCATION_BYTES.store(1000, Relaxed);
     for query in &queries {
         assert_eq!(query().unwrap_err().kind, DeviceErrorKind::OutOfMemory);
+        assert_says(query(), "out of memory");
     }
-    // Less than the rays alone take.
-    MAX_ALLOCATION_BYTES.store(900_000, Relaxed);
+    // Less than the points alone take.
+    MAX_ALLOCATION_BYTES.store(500_000, Relaxed);
     let cut = queries.each_ref().map(|query| {
         DENIED_ALLOCATIONS.store(0, Relaxed);
         let found = query().unwrap();
@@ -131,8 +61,20 @@ fn work_is_cut_to_the_memory_that_is_left_and_none_is_an_error() {
     assert!(cut == queries.map(|query| query().unwrap()));
 }
 
+fn small_buffers_serve_any_queries_and_refuse_an_index_that_exceeds_them() {
+    let (gpu, len) = (open::<SMALL_BUFFERS>().unwrap(), SMALL_BUFFER_BYTES as usize / 20);
+    let answers = |gpu| queries(gpu, len).map(|query| query().unwrap());
+    assert!(answers(&gpu) == answers(&Gpu::shared().unwrap()));
+    let words = "exceeds this GPU's limit of 4.2 MB for one buffer";
+    assert_says(
+        VulkanCloud::new(gpu.clone(), (&vec![[0.0; 3]; len]).into(), Threads::default()),
+        words,
+    );
+    assert_says(VulkanMesh::new(gpu, &Shape::torus(200, 120).surface(), Threads::default()), words);
+}
+
 fn a_lost_device_is_opened_again() {
-    for query in queries(500, faulty_function::<true>) {
+    for query in queries(&open::<LOSS>().unwrap(), 500) {
         let expected = query().unwrap();
         for submissions in [0, 1] {
             WAITS_BEFORE_LOSS.store(submissions, Relaxed);
@@ -142,6 +84,43 @@ fn a_lost_device_is_opened_again() {
             assert_eq!(query().unwrap(), expected);
         }
     }
+}
+
+fn a_gpu_needs_neither_float64_nor_ray_tracing() {
+    let gpu = open::<PLAIN>().unwrap();
+    assert!(gpu.native_operations().is_empty() && !gpu.info.traces_rays);
+    let settings =
+        Settings { traversal: Some(Traversal::Rays), ..gpu.settings(Threads::default()) };
+    check_mesh(&gpu, &settings);
+    check_cloud(&gpu, &settings);
+}
+
+fn a_missing_feature_is_named() {
+    assert_says(open::<NO_INT64>(), "its driver lacks the feature shaderInt64");
+}
+
+fn an_operation_that_fails_its_check_is_left_to_integers() {
+    // This device has no fault.
+    let mut sound = open::<{ u8::MAX }>().unwrap().native_operations();
+    sound.retain(|&operation| operation != "div");
+    let gpu = open::<WRONG_QUOTIENT>().unwrap();
+    assert_eq!(gpu.native_operations(), sound);
+    check_mesh(&gpu, &gpu.settings(Threads::default()));
+}
+
+fn a_device_that_fails_a_check_is_never_used() {
+    assert_says(open::<WRONG_INTEGERS>(), "failed the check against the CPU");
+    let (gpu, threads) = (open::<WRONG_COMPARISON>().unwrap(), Threads::default());
+    let cube = Shape::cube(1);
+    assert_says(
+        VulkanMesh::new(gpu.clone(), &cube.surface(), threads),
+        "distances to a mesh differ",
+    );
+    assert_says(
+        VulkanCloud::new(gpu.clone(), (&cube.vertices).into(), threads),
+        "neighbours differ",
+    );
+    assert_says(gpu.query_seconds(Family::Mesh, threads), "failed the check");
 }
 
 fn fields_and_statistics_are_refused_and_never_done_elsewhere() {
@@ -157,32 +136,15 @@ fn an_index_is_refused() {
     assert_says(MeshIndex::with_options(&cube.vertices, &cube.faces, on), "");
 }
 
-fn distances_to_a_mesh_are_refused_and_never_done_elsewhere() {
-    let on = IndexOptions::default().device(Device::Vulkan);
-    let cube = Shape::cube(1);
-    let mesh = MeshIndex::with_options(&cube.vertices, &cube.faces, on).unwrap();
-    let middle = [[0.5; 3]];
-    assert_says(mesh.distance(&middle, DistanceOptions::default()), "mesh is not offered");
-    assert_says(mesh.closest(&middle, DistanceOptions::default()), "mesh is not offered");
-    let moved = align(&cube.vertices, &mesh, &AlignOptions::default(), |_| Continue(()));
-    assert_says(moved, "mesh is not offered");
-    assert_eq!(mesh.raycast(&middle, &[[0.0, 0.0, 2.0]]).unwrap().distance, [0.5]);
-    assert_eq!((mesh.contains(&middle).unwrap(), mesh.device()), (vec![true], Device::Vulkan));
-}
-
-fn auto_does_not_pick_it() {
-    let points = blob(&mut Rng::with_seed(0), 200_000, 1.0, [0.0; 3]);
-    let cloud = CloudIndex::new(&points).unwrap();
-    cloud.nearest(&points, 8, None).unwrap();
-    assert!([Device::Cpu, Device::Cuda].contains(&cloud.device()));
-}
-
 tests! {
     VULKAN:
         work_is_cut_to_the_memory_that_is_left_and_none_is_an_error,
+        small_buffers_serve_any_queries_and_refuse_an_index_that_exceeds_them,
         a_lost_device_is_opened_again,
-        distances_to_a_mesh_are_refused_and_never_done_elsewhere,
-        auto_does_not_pick_it;
+        a_gpu_needs_neither_float64_nor_ray_tracing,
+        a_missing_feature_is_named,
+        an_operation_that_fails_its_check_is_left_to_integers,
+        a_device_that_fails_a_check_is_never_used;
     ONCE: fields_and_statistics_are_refused_and_never_done_elsewhere;
     NO_VULKAN: an_index_is_refused;
 }

@@ -1,0 +1,37 @@
+//! What a device must show before it is used: correctly rounded `arithmetic` when it is opened, and
+//! the CPU's `answers` before the first query of each family.
+
+mod answers;
+mod arithmetic;
+
+use std::sync::OnceLock;
+
+use nearfield_core::backend::DeviceError;
+
+pub(crate) use answers::{answers, query_seconds};
+pub(crate) use arithmetic::{arithmetic, operation_names};
+
+use crate::context::Context;
+
+/// The shaders of one kind of index.
+#[derive(Clone, Copy, Debug)]
+#[allow(missing_docs)]
+pub enum Family {
+    Mesh,
+    Cloud,
+}
+
+/// What a device has shown of each family.
+#[derive(Default)]
+pub(crate) struct Record {
+    gives_the_cpus_bits: [OnceLock<bool>; 2],
+    query_seconds: [OnceLock<f64>; 2],
+}
+
+fn failure(context: &Context, what: &str) -> DeviceError {
+    let gpu = &context.info.name;
+    DeviceError::failed(format!(
+        "vulkan: {gpu} failed the check against the CPU: its {what} differ, so it is not used; \
+         update its driver, or use auto or cpu"
+    ))
+}
