@@ -4,8 +4,8 @@ classdef MeshIndex < nearfield.internal.Index
 %   from 1. nearfield.MeshIndex(FV) takes them from the fields of a struct, or from a triangulation.
 %
 %   Options:
-%     Device   'auto' (the default), 'cpu', 'cuda', or the slow 'brute'. All give the same answers.
-%              'vulkan' has only the ray casts, contains and the winding number.
+%     Device   'auto' (the default), 'cpu', 'cuda', 'vulkan', or the slow 'brute'. All give the same answers.
+%              'vulkan' has no clearance.
 %     Threads  The CPU threads; by default one for each core.
 %
 %   Queries take n x 3 points, a pointCloud or a struct from nearfield.read, and give one row for each

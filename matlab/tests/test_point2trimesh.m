@@ -46,7 +46,7 @@ for algorithm = {'linear', 'normal', 'parallel', 'vectorized', 'linear_vectorize
     assert(isequal(all_outputs(FV, 'QueryPoints', Q, 'Algorithm', algorithm{1}, 'UseSubSurface', false), expected));
 end
 devices = nearfield.devices();
-for device = setdiff({devices([devices.available]).device, 'AUTO'}, 'vulkan')
+for device = {devices([devices.available]).device, 'AUTO'}
     assert(isequal(all_outputs(FV, 'QueryPoints', Q, 'Device', device{1}), expected));
 end
 end

@@ -14,9 +14,9 @@ function meshes_answer_as_on_the_cpu()
 [cpu, gpu] = deal(nearfield.MeshIndex(tetrahedron(), 'Device', 'cpu'), ...
     nearfield.MeshIndex(tetrahedron(), 'Device', 'vulkan'));
 points = [1 1 -2; 7 0 -4; 1 1 0.5];
-answers = @(mesh) {mesh.raycast(points, [0 0 1]), mesh.contains(points), mesh.winding_number(points)};
+answers = @(mesh) {mesh.raycast(points, [0 0 1]), mesh.contains(points), mesh.winding_number(points), ...
+    mesh.distance(points), mesh.closest(points)};
 assert(isequaln(answers(gpu), answers(cpu)) && strcmp(gpu.device, 'vulkan'));
-expect_error('device', 'vulkan', @() gpu.distance(points));
 end
 
 function clouds_answer_as_on_the_cpu()

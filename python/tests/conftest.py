@@ -25,7 +25,7 @@ def gpu():
 def vulkan():
     if not any(status.device == "vulkan" and status.available for status in nf.devices()):
         assert "NEARFIELD_REQUIRE_VULKAN" not in os.environ, nf.devices()
-        pytest.skip("no Vulkan driver traces rays")
+        pytest.skip("no Vulkan driver")
 
 
 @pytest.fixture(params=["cpu", "brute", "cuda"])

@@ -63,10 +63,11 @@ def test_queries_stop_and_the_index_still_answers(stopped, soup, device):
     assert (cloud.count_within(CLOUD[:9], 0.5) == before[1]).all()
 
 
-def test_rays_stop_and_the_index_still_answers(stopped, soup, vulkan):
+def test_vulkan_stops_and_the_index_still_answers(stopped, soup, vulkan):
     mesh, cloud = nf.MeshIndex(*soup, "vulkan"), nf.CloudIndex(CLOUD[:200_000], "vulkan")
     before = mesh.raycast(CLOUD[:9], [0, 0, 1]).face, cloud.count_within(CLOUD[:9], 0.5)
     stopped(lambda: mesh.raycast(CLOUD, [0, 0, 1]))
+    stopped(lambda: mesh.distance(CLOUD))
     stopped(lambda: cloud.count_within(CLOUD, 0.5))
     assert (mesh.raycast(CLOUD[:9], [0, 0, 1]).face == before[0]).all()
     assert (cloud.count_within(CLOUD[:9], 0.5) == before[1]).all()

@@ -1,5 +1,6 @@
 import multiprocessing
 import pickle
+import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
 
@@ -15,7 +16,9 @@ pytestmark = pytest.mark.usefixtures("vulkan")
 def answers(mesh, cloud):
     within, hits = cloud.within(POINTS[:300], 0.3), mesh.raycast(POINTS, 0.5 - POINTS)
     nearest = cloud.nearest(k=5, exclude_self=True)
-    return nearest.index, nearest.distance, within.index, hits.face, hits.distance
+    closest, counts = mesh.closest(POINTS), cloud.count_within(POINTS, np.abs(POINTS[:, 0]))
+    of_cloud = nearest.index, nearest.distance, within.index, counts
+    return *of_cloud, hits.face, hits.distance, closest.distance, closest.face, closest.point
 
 
 def indexes(cube, device):
@@ -31,11 +34,26 @@ def test_threads_and_pickles_get_the_cpus_answers(cube):
     assert [index.device for index in shared] == ["vulkan", "vulkan"]
 
 
-def test_a_distance_to_a_mesh_is_refused(cube):
+def test_what_it_lacks_is_refused(cube):
     mesh = nf.MeshIndex(*cube, "vulkan")
-    with pytest.raises(RuntimeError, match="vulkan: the distance to a mesh is not offered"):
-        mesh.distance(POINTS)
-    assert mesh.contains([[0.5, 0.5, 0.5]]).all()
+    with pytest.raises(RuntimeError, match="vulkan: the clearance between two meshes is not"):
+        mesh.clearance(mesh)
+    assert mesh.distance([[0.5, 0.5, 0.25]]) == [-0.25]
+
+
+LONG_CALL = """
+import numpy as np, nearfield as nf
+mesh = nf.MeshIndex(np.eye(3), [[0, 1, 2]], threads=1)
+assert (mesh.distance(np.broadcast_to([3.0, 0, 0], (6_000_000, 3)), sign="none") == 2).all()
+print(mesh.device)
+"""
+
+
+def test_auto_takes_it_for_a_long_call_unless_there_is_cuda_or_it_is_software():
+    usable = {status.device: status.description for status in nf.devices() if status.available}
+    without_cuda = "cpu" if "software" in usable["vulkan"] else "vulkan"
+    chosen = subprocess.run([sys.executable, "-c", LONG_CALL], capture_output=True, check=True)
+    assert chosen.stdout.decode().strip() == ("cuda" if "cuda" in usable else without_cuda)
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="needs fork")

@@ -432,7 +432,7 @@ typedef struct nearfield_device_status {
 // Every query against every face or point, on the CPU: slow, and right by definition.
 #define NEARFIELD_DEVICE_BRUTE 3
 
-// A GPU that traces rays. It has neighbours, rays and inside tests, but no distance to a mesh.
+// A GPU of any make, through Vulkan: distances, neighbours, rays and inside tests.
 #define NEARFIELD_DEVICE_VULKAN 4
 
 #ifdef __cplusplus

@@ -19,7 +19,7 @@ pub const NEARFIELD_DEVICE_CPU: nearfield_device = 1;
 pub const NEARFIELD_DEVICE_CUDA: nearfield_device = 2;
 /// Every query against every face or point, on the CPU: slow, and right by definition.
 pub const NEARFIELD_DEVICE_BRUTE: nearfield_device = 3;
-/// A GPU that traces rays. It has neighbours, rays and inside tests, but no distance to a mesh.
+/// A GPU of any make, through Vulkan: distances, neighbours, rays and inside tests.
 pub const NEARFIELD_DEVICE_VULKAN: nearfield_device = 4;
 
 const DEVICES: [(nearfield_device, Device); 5] = [

@@ -111,7 +111,7 @@ static void mesh_queries(nearfield_device device) {
     EXPECT(gradient[0][2] == -1 && gradient[1][0] == 0.6 && gradient[1][2] == -0.8 && gradient[2][2] == -1);
 
     inside_and_rays(mesh);
-    clearance(mesh);
+    if (device != NEARFIELD_DEVICE_VULKAN) clearance(mesh);
 
     nearfield_mesh_description about;
     nearfield_sign rule;
@@ -460,15 +460,7 @@ static void scanners(void) {
 
 static void vulkan(void) {
     cloud_queries(NEARFIELD_DEVICE_VULKAN);
-    nearfield_mesh *mesh = tetrahedron(NEARFIELD_DEVICE_VULKAN);
-    inside_and_rays(mesh);
-    nearfield_mesh_description about;
-    OK(nearfield_mesh_describe(mesh, &about));
-    EXPECT(about.device == NEARFIELD_DEVICE_VULKAN);
-    double distance[3];
-    EXPECT(nearfield_mesh_distance(mesh, DOUBLES(POINTS, 3, 3), AUTO, 1, DOUBLES(distance, 3, 1)) != NEARFIELD_OK);
-    EXPECT(strstr(nearfield_last_error(), "vulkan"));
-    nearfield_mesh_free(mesh);
+    mesh_queries(NEARFIELD_DEVICE_VULKAN);
 }
 
 static int cancel_at_zero(void *polls_left) {

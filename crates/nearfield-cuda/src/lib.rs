@@ -18,7 +18,7 @@ mod radix;
 pub use batches::CudaBatches;
 pub use cloud::CudaCloud;
 pub use constants::kernel_constants;
-pub use driver::{Current, DeviceBuffer, Gpu, GpuInfo, MAX_GPUS, gpus};
+pub use driver::{Current, DeviceBuffer, Gpu, GpuInfo, MAX_GPUS, gpus, is_absent};
 pub use field::marching_cubes::DeviceGrid;
 pub use field::point_mls::sample_point_mls;
 pub use field::{CudaField, UserField};

@@ -15,12 +15,29 @@ layout(push_constant, std430) uniform Constants {
 };
 
 #define EXISTS(array) (uint64_t(array) != 0)
+// The word at a byte of an array that may be null. Mesa's software driver makes a load that all threads share even
+// in a branch that none takes, so this always has a valid address.
+#define WORD_OR(array, byte, otherwise) mix(otherwise, uintIn(EXISTS(array) ? uint64_t(array) + byte : uint64_t(launch.left)).at[0], EXISTS(array))
 // A float64 operation costs about this on most GPUs, and in integers.
 const int OPERATION = 64;
+// The score of an unused lane of a BVH.
+const float NO_KEY = 3e38;
 
 int fuel;
 // The query's place among those of the launch.
 uint place;
+
+// A bit for each of a quad's lanes that holds.
+uint lanes_of(bvec4 holds, uint quad) {
+    uvec4 bits = uvec4(holds);
+    return (bits.x | bits.y << 1 | bits.z << 2 | bits.w << 3) << 4 * quad;
+}
+
+uint take_lane(inout uint lanes) {
+    uint lane = findLSB(lanes);
+    lanes &= lanes - 1;
+    return lane;
+}
 
 // Adds a row to a list, which also keeps the size of a launch with a workgroup for each row.
 uint append(uintOut list, uint row) {
@@ -35,17 +52,18 @@ uint append(uintOut list, uint row) {
 
 #ifndef TRACES_RAYS
 
+// The threads that share a row, and the rows of a workgroup.
 #ifndef TEAM
 #define TEAM 1
-layout(local_size_x = WORKGROUP) in;
-#else
-layout(local_size_x = TEAM) in;
+#define GROUP_ROWS WORKGROUP
 #endif
+layout(local_size_x = TEAM * GROUP_ROWS) in;
 
 // Gives this thread's row, unless it has none or an earlier step of the job is unfinished.
 bool take(out uint row) {
-    place = (gl_WorkGroupID.y * gl_NumWorkGroups.x + gl_WorkGroupID.x) * (gl_WorkGroupSize.x / TEAM) + gl_LocalInvocationID.x / TEAM;
-    uint count = EXISTS(launch.todo) ? launch.todo.at[LIST_COUNT] : launch.count, stalled = launch.left.at[LIST_STEP];
+    place = (gl_WorkGroupID.y * gl_NumWorkGroups.x + gl_WorkGroupID.x) * GROUP_ROWS + gl_LocalInvocationID.x / TEAM;
+    uint count = min(WORD_OR(launch.todo, 4 * LIST_COUNT, launch.count), launch.count);
+    uint stalled = launch.left.at[LIST_STEP];
     if (place >= count || stalled != 0 && stalled != launch.step) return false;
     row = EXISTS(launch.todo) ? launch.todo.at[LIST_ROWS + place] : place;
     fuel = int(clamp(launch.fuel / (float(count) * TEAM), 1.0, launch.fuel_per_query));

@@ -11,7 +11,6 @@ uint child(uint node, uint lane, float score);
 bool is_leaf(uint block);
 // And IS_ORDERED: whether the cut-off falls, so that the lowest score should come first.
 
-const float NO_KEY = 3e38;
 const uint ALL_LANES = (1u << WIDTH) - 1;
 
 // The nodes that have lanes left: each with the leading bits of their least score, and a bit for each.
@@ -43,8 +42,8 @@ uint next_leaf() {
             enter(node);
             uint kept = 0;
             lowest = second = NO_KEY;
-            for (uint quad = 0; quad < WIDTH / 4; quad++) {
-                if ((lanes >> 4 * quad & 15) == 0) continue;
+            [[unroll]] for (uint quad = 0; quad < WIDTH / 4; quad++) {
+                if (IS_ORDERED && (lanes >> 4 * quad & 15) == 0) continue;
                 vec4 keys = scores(node, quad);
                 [[unroll]] for (uint i = 0; i < 4; i++) {
                     uint lane = 4 * quad + i;
@@ -66,16 +65,4 @@ uint next_leaf() {
         next_node = block;
     }
     return NO_LINK;
-}
-
-// A bit for each of a quad's lanes that holds.
-uint lanes_of(bvec4 holds, uint quad) {
-    uvec4 bits = uvec4(holds);
-    return (bits.x | bits.y << 1 | bits.z << 2 | bits.w << 3) << 4 * quad;
-}
-
-uint take_lane(inout uint lanes) {
-    uint lane = findLSB(lanes);
-    lanes &= lanes - 1;
-    return lane;
 }

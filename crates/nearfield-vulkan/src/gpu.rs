@@ -94,6 +94,13 @@ impl Gpu {
         self.run(&self.settings(threads), family, |call| check::query_seconds(call, family))
     }
 
+    /// Those of the process's GPU, if it is open and they have been measured.
+    pub fn timed_query_seconds(family: Family) -> Option<f64> {
+        // A forked child must not wait for its parent's lock.
+        let gpu = SHARED.try_lock().ok().filter(|_| !driver::is_forked())?.clone()?;
+        gpu.context.try_lock().ok()?.record.query_seconds[family as usize].get().copied()
+    }
+
     fn working_context(&self) -> Result<Arc<Context>> {
         driver::check_process()?;
         let mut context = lock(&self.context);
@@ -105,7 +112,7 @@ impl Gpu {
     }
 
     /// Runs `work` on the host's threads, once the device has passed the check of a family of
-    /// shaders. If memory runs out, it starts over with lower limits.
+    /// shaders. If memory runs out, it starts over with lower limits and no rays.
     pub(crate) fn run<R: Send>(
         &self,
         settings: &Settings,
@@ -125,6 +132,7 @@ impl Gpu {
                 Err(error) if error.kind == DeviceErrorKind::OutOfMemory => {
                     context.free_spare_buffers();
                     settings.limits = settings.limits.reduced().ok_or(error)?;
+                    settings.traversal.get_or_insert(Traversal::Bvh);
                 }
                 outcome => return outcome,
             }

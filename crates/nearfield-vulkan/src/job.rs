@@ -32,7 +32,7 @@ const MAX_UPLOAD_BYTES: usize = 8 << 20;
 pub enum Todo {
     /// So many, in their order.
     Count(usize),
-    /// Those of a list, with a thread for each.
+    /// Those of a list. The launch is as large as if that were full.
     Listed(List),
     /// Those of a list that a shader has made, with a workgroup for each.
     Teams(List),
@@ -64,10 +64,11 @@ struct Dispatch {
     arguments: Vec<u8>,
     todo: Todo,
     state_bytes: usize,
+    group_rows: usize,
 }
 
 enum Action {
-    Dispatch(Dispatch),
+    Dispatch(Box<Dispatch>),
     Other(Box<dyn Fn(&Commands<'_>)>),
 }
 
@@ -211,7 +212,15 @@ impl<'a> Job<'a> {
     /// All that the arguments point to must have room for the rows, and outlive the job.
     pub unsafe fn launch<K: Kernel>(&mut self, todo: Todo, arguments: K) -> Result<()> {
         let pipeline = self.call.context.pipeline(K::SHADER)?;
-        self.push(K::SHADER.name, pipeline, todo, &arguments, K::STATE_BYTES);
+        let arguments = bytemuck::bytes_of(&arguments).to_vec();
+        let dispatch = Dispatch {
+            pipeline,
+            arguments,
+            todo,
+            state_bytes: K::STATE_BYTES,
+            group_rows: K::GROUP_ROWS,
+        };
+        self.steps.push(Step(K::SHADER.name, Action::Dispatch(dispatch.into())));
         Ok(())
     }
 
@@ -220,23 +229,11 @@ impl<'a> Job<'a> {
     /// # Safety
     /// As for [`Job::launch`].
     pub unsafe fn trace(&mut self, todo: Todo, arguments: Trace) -> Result<()> {
-        self.push("trace", self.call.context.ray_pipeline()?, todo, &arguments, 0);
+        let pipeline = self.call.context.ray_pipeline()?;
+        let arguments = bytemuck::bytes_of(&arguments).to_vec();
+        let dispatch = Dispatch { pipeline, arguments, todo, state_bytes: 0, group_rows: 1 };
+        self.steps.push(Step("trace", Action::Dispatch(dispatch.into())));
         Ok(())
-    }
-
-    fn push(
-        &mut self,
-        name: &'static str,
-        pipeline: Pipeline,
-        todo: Todo,
-        arguments: &impl Pod,
-        state_bytes: usize,
-    ) {
-        let arguments = bytemuck::bytes_of(arguments).to_vec();
-        self.steps.push(Step(
-            name,
-            Action::Dispatch(Dispatch { pipeline, arguments, todo, state_bytes }),
-        ));
     }
 
     /// Submits the steps, and does not wait.
@@ -363,9 +360,10 @@ impl Dispatch {
             (Todo::Teams(_), Some(own)) => Todo::Teams(own.todo),
             (_, Some(own)) => Todo::Listed(own.todo),
         };
+        let direct = Size::Direct(todo.len().div_ceil(self.group_rows));
         let (list, size) = match todo {
-            Todo::Count(len) => (In::NULL, Size::Threads(len)),
-            Todo::Listed(list) => (list.0.input(), Size::Threads(todo.len())),
+            Todo::Count(_) => (In::NULL, direct),
+            Todo::Listed(list) => (list.0.input(), direct),
             Todo::Teams(list) => (list.0.input(), Size::Indirect(list.0)),
         };
         let (saved, to_save) = resumption.map_or((0, 0), |own| (own.saved, own.to_save));

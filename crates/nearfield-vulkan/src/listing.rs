@@ -42,6 +42,7 @@ pub struct GpuInfo {
     pub(crate) tick_seconds: f64,
     pub(crate) handle: vk::PhysicalDevice,
     pub(crate) queue_family: u32,
+    pub(crate) queue_count: usize,
     pub(crate) memory_bytes: u64,
     pub(crate) largest_buffer: u64,
     pub(crate) max_boxes: u64,
@@ -119,11 +120,14 @@ impl GpuInfo {
             floats.shader_rounding_mode_rte_float64,
         ]
         .map(|promise| promise == vk::TRUE);
-        let computes = |family: &vk::QueueFamilyProperties| {
-            family.queue_flags.contains(vk::QueueFlags::COMPUTE)
-        };
-        self.queue_family =
-            families.iter().position(computes).ok_or("it has no queue that computes")? as u32;
+        // A family that cannot draw runs beside the desktop's work, and its queues beside each other.
+        let computing = families
+            .iter()
+            .zip(0..)
+            .filter(|own| own.0.queue_flags.contains(vk::QueueFlags::COMPUTE));
+        let best = computing.min_by_key(|own| own.0.queue_flags.contains(vk::QueueFlags::GRAPHICS));
+        let (family, number) = best.ok_or("it has no queue that computes")?;
+        (self.queue_family, self.queue_count) = (number, family.queue_count as usize);
 
         if limits.timestamp_compute_and_graphics == vk::TRUE {
             self.tick_seconds = f64::from(limits.timestamp_period) * 1e-9;

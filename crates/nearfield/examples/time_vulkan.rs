@@ -117,9 +117,8 @@ fn on_vulkan(
     if traversal.is_some() && !gpu.info.traces_rays {
         return Err(DeviceError::unavailable("vulkan: this GPU traces no rays"));
     }
-    let mut instruments = Instruments::default();
-    instruments.times_launches = std::env::var_os("NEARFIELD_PROFILE").is_some();
-    let instruments = Some(instruments.into());
+    let times_launches = std::env::var_os("NEARFIELD_PROFILE").is_some();
+    let instruments = Some(Instruments { times_launches, ..Default::default() }.into());
     let mut row =
         time(&gpu, &Settings { traversal, instruments, ..gpu.settings(Threads::default()) })?;
     row["gpu"] = json!(gpu.info.name);

@@ -21,7 +21,7 @@ use values::one_of;
 #[derive(Args)]
 #[command(next_help_heading = "Options of every command")]
 pub struct Shared {
-    /// What does the work; all give the same answers, but vulkan has only neighbours and rays
+    /// What does the work; all give the same answers
     #[arg(long, global = true, default_value = "auto", value_parser = one_of::<Device>(Device::NAMES))]
     pub device: Device,
     /// The number of CPU threads [default: one for each core]

@@ -48,7 +48,11 @@ fn jobs_write_the_cpus_bytes() {
         ("neighbors points.csv --queries cube.obj -k 2", "out.csv"),
         ("neighbors cube.obj --radius 1", "out.csv"),
         ("distance cube.obj points.csv", "out.csv"),
+        ("distance points.csv cube.obj", "out.csv"),
         ("thickness cube.obj --samples 500", "out.ply"),
+        ("thickness cube.obj --samples 500 --method sphere", "out.ply"),
+        ("sdf cube.obj --resolution 21", "out.npy"),
+        ("surface cube.obj --resolution 21", "out.ply"),
         ("render cube.obj --size 64x48", "out.png"),
     ] {
         let [found, expected] = ["vulkan", "cpu"].map(|device| {
@@ -60,12 +64,7 @@ fn jobs_write_the_cpus_bytes() {
     }
     folder.text("distance cube.obj points.csv --report report.html --device vulkan");
     assert!(folder.read("report.html").contains("<img"));
-    for job in [
-        "distance points.csv cube.obj -o new.csv",
-        "thickness cube.obj --method sphere",
-        "sdf cube.obj -o new.npy",
-        "render points.csv -o new.png",
-    ] {
+    for job in ["clearance cube.obj cube.obj", "render points.csv -o new.png"] {
         folder.assert_fails(&format!("{job} --device vulkan"), &["vulkan: ", "is not offered"]);
     }
 }

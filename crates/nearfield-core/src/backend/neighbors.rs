@@ -1,6 +1,6 @@
 //! What a back end offers for a cloud.
 
-use super::{DeviceError, DeviceResult};
+use super::DeviceResult;
 use crate::cloud::pairs::Pairs;
 use crate::cloud::probe::{BALL_SUMS, CYLINDER_SUMS, Probe};
 use crate::cloud::{Queries, Radius, Table};
@@ -30,10 +30,7 @@ pub trait NeighborBackend: SumBackend {
     fn count(&self, queries: Queries<'_>, radius: f64) -> DeviceResult<Vec<u64>>;
 
     /// The same with a radius for each query.
-    fn count_each(&self, _: Queries<'_>, _: Radius<'_>) -> DeviceResult<Vec<u64>> {
-        let cause = "a radius for each query is not offered on this device; use auto, cpu or cuda";
-        Err(DeviceError::unsupported(cause))
-    }
+    fn count_each(&self, queries: Queries<'_>, radius: Radius<'_>) -> DeviceResult<Vec<u64>>;
 
     /// Fills each query's row with its nearest points within `radius`, by distance and then index.
     fn fill(&self, queries: Queries<'_>, radius: f64, table: &mut Table<'_>) -> DeviceResult<()>;

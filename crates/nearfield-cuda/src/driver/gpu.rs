@@ -48,6 +48,17 @@ fn start_driver() -> Result<()> {
     })
 }
 
+/// Whether this machine has no CUDA at all: no driver, or no GPU that can run the kernels. A CUDA
+/// that only this process cannot use, as after a fork or a fault, is not absent.
+pub fn is_absent() -> bool {
+    let has_none = || match gpus() {
+        Ok(gpus) => gpus.first().is_none_or(|gpu| gpu.check().is_err()),
+        // SAFETY: the driver is loaded.
+        Err(_) => unsafe { api::cuInit(0) }.err() == Some(DriverError::NO_DEVICE),
+    };
+    check_process().is_ok() && (api::load().is_err() || has_none())
+}
+
 fn device(ordinal: i32) -> Result<i32, DriverError> {
     // SAFETY: the pointer is to a live integer.
     output(|gpu| unsafe { api::cuDeviceGet(gpu, ordinal) })

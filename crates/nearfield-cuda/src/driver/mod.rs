@@ -14,7 +14,7 @@ mod transfer;
 pub use api::failed;
 pub use arrays::{Output, gather, in_chunks, queued, queued_chunks};
 pub use chunks::{chunks, fitting_chunks};
-pub use gpu::{Gpu, GpuInfo, MAX_GPUS, gpus};
+pub use gpu::{Gpu, GpuInfo, MAX_GPUS, gpus, is_absent};
 pub use memory::DeviceBuffer;
 pub(crate) use module::launch;
 pub use module::{Launch, Module, find_kernel};

@@ -1,5 +1,5 @@
-// The boxes of an acceleration structure: each leaf's, in the root's float32 frame, widened for a class of radius.
-// Vulkan does not bound the error of a box test, so they also grow by RAY_BLUR of their coordinates.
+// The boxes of an acceleration structure: each leaf's, widened for a class of radius. Vulkan does not bound the
+// error of a box test, and Mesa's is relative to the whole structure. So all grow by RAY_BLUR of that.
 
 #version 460
 #extension GL_GOOGLE_include_directive : require
@@ -11,9 +11,7 @@ void main() {
     uint leaf;
     if (!take(leaf)) return;
     uint block = cloud.first_leaf + leaf % cloud.leaf_count;
-    vec3 low = relative(cloud.extents.at[block].low, cloud.extents.at[0].anchor), high = relative(cloud.extents.at[block].high, cloud.extents.at[0].anchor);
-    low = clamp(low, -RAY_RANGE, RAY_RANGE), high = clamp(high, -RAY_RANGE, RAY_RANGE);
-    vec3 size = max(abs(low), abs(high));
-    float width = args.width + RAY_BLUR * max(max(size.x, size.y), size.z);
+    vec3 low = RAY_POSITION(cloud.extents.at[block].low), high = RAY_POSITION(cloud.extents.at[block].high);
+    float width = args.width + RAY_BLUR * (cloud.ray_range + args.width);
     for (uint axis = 0; axis < 3; axis++) args.boxes.at[leaf].low[axis] = low[axis] - width, args.boxes.at[leaf].high[axis] = high[axis] + width;
 }

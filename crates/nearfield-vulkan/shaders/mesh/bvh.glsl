@@ -1,11 +1,12 @@
 // A query in the float32 space of a mesh's BVH, four lanes at a time. nearfield-core's `bvh::mesh::local`
 // derives the margins.
 
-#include "traversal.glsl"
+#include "mesh/surface.glsl"
 
-#define surface args.mesh.at[0]
-#define BLOCK(block) surface.blocks.at[block]
+#define BLOCK(block) blocks.at[block]
 
+BlockIn blocks = surface.blocks;
+uint first_leaf = surface.first_leaf;
 // The twin of `LocalPoint`.
 vec3 high_part, low_part;
 // From beyond float32's range the BVH can tell no face from another.
@@ -30,7 +31,7 @@ void enter(uint block) {
     position = relative, slack = anchor.w;
 }
 
-bool is_leaf(uint block) { return block >= surface.first_leaf; }
+bool is_leaf(uint block) { return block >= first_leaf; }
 uint link(uint block, uint lane) { return BLOCK(block).links[lane / 4][lane % 4]; }
 uint child(uint node, uint lane, float score) { return link(node, lane); }
 

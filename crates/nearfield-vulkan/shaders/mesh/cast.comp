@@ -6,6 +6,7 @@
 #include "launch.glsl"
 const bool IS_ORDERED = true;
 #include "mesh/slabs.glsl"
+#include "traversal.glsl"
 
 float upper = UNBOUNDED;
 
@@ -14,7 +15,7 @@ float cutoff() { return upper; }
 // The twin of `Ray::hit`. NaN for a miss.
 Real hit(Ray ray, uint face) {
     Vec3 corners[3];
-    for (uint i = 0; i < 3; i++) corners[i] = projected(ray, surface.triangles.at[face].corners[i]);
+    for (uint i = 0; i < 3; i++) corners[i] = projected(ray, CORNER(face, i));
     Vec3 areas = edge_areas(corners);
     ivec3 sides = ivec3(sign_of(areas.x), sign_of(areas.y), sign_of(areas.z));
     if (any(equal(sides, ivec3(1))) && any(equal(sides, ivec3(-1)))) return NAN;

@@ -1,68 +1,33 @@
-// The nearest face of each point, and what its closest feature says of the sign. Float32 lists the faces
-// that could be nearest, and float64 decides. With `normals`, only the faces that face as those do count.
+// The nearest face of each point, and what its closest feature says of the sign.
+//
+// A point whose shortlist is complete takes the best of that. Any other is searched here, with as little float64
+// as it can do with. With `normals` there are no shortlists, and only the faces that face as those do count.
 
 #version 460
 #extension GL_GOOGLE_include_directive : require
 #define Arguments Closest
 #include "launch.glsl"
-const bool IS_ORDERED = true;
-#include "mesh/bvh.glsl"
-
-#define signs args.rule.at[0]
-
 // The faces that may wait for float64. A leaf can add its own.
-const uint SHORTLIST = 8;
+const uint WAITING = 8, LIST_ROOM = WAITING + WIDTH;
+const bool IS_ORDERED = true;
+#include "mesh/distances.glsl"
+#include "mesh/triangle.glsl"
+#include "traversal.glsl"
 
 Vec3 point, direction;
-// In local units, no less than the distance to the nearest face.
-float upper;
-// The best so far: its distance, its face, and its feature as the group.
 Entry best = Entry(INFINITE_BITS, NO_FACE, 0);
-// Each listed face, and its float32 distance less the slack.
-uvec2 listed[SHORTLIST + WIDTH];
-uint listed_count = 0;
 
-float cutoff() { return (upper * GROWTH) * (upper * GROWTH); }
-
-vec4 scores(uint node, uint quad) {
-    vec4 sum = vec4(0.0);
-    [[unroll]] for (uint axis = 0; axis < 3; axis++) {
-        precise vec4 gap = max(abs(coordinate(node, quad, axis)) - BLOCK(node).shape[axis][quad], 0.0);
-        sum = fma(gap, gap, sum);
-    }
-    return used_only(node, quad, sum);
-}
-
-vec4 triangle_distances_sq(uint leaf, uint quad) {
-    vec4 x = coordinate(leaf, quad, 0), y = coordinate(leaf, quad, 1), z = coordinate(leaf, quad, 2);
-    vec4 width = mix(BLOCK(leaf).shape[1][quad], BLOCK(leaf).shape[0][quad], lessThan(x, vec4(0.0)));
-    vec4 height = BLOCK(leaf).shape[2][quad], beside = abs(x), below = min(y, 0.0);
-    precise vec4 down = height - max(y, 0.0), slant_sq = fma(width, width, fma(height, height, vec4(1.17549435e-38)));
-    precise vec4 share = clamp(fma(beside, width, down * height), vec4(0.0), slant_sq) / slant_sq;
-    precise vec4 aside = max(fma(-share, width, beside), 0.0), up = max(fma(share, height, -down), 0.0);
-    return used_only(leaf, quad, fma(up, up, fma(aside, aside, fma(below, below, z * z))));
-}
-
-float leaf_cutoff() {
-    float reach = fma(upper, GROWTH, slack);
-    return reach * reach;
-}
-
-void drop_the_farther() {
-    uint kept = 0;
-    for (uint at = 0; at < listed_count; at++) {
-        if (uintBitsToFloat(listed[at].y) <= upper * GROWTH) listed[kept++] = listed[at];
-    }
-    listed_count = kept;
+void offer(Entry found) {
+    if (found.key < best.key || found.key == best.key && found.index < best.index) best = found;
 }
 
 void visit(uint leaf) {
     enter(leaf);
-    vec4 distances_sq[WIDTH / 4];
+    vec4 squares[WIDTH / 4];
     uint near = 0;
     [[unroll]] for (uint quad = 0; quad < WIDTH / 4; quad++) {
-        distances_sq[quad] = triangle_distances_sq(leaf, quad);
-        near |= lanes_of(lessThanEqual(distances_sq[quad], vec4(leaf_cutoff())), quad);
+        squares[quad] = distances_sq(leaf, quad, true);
+        near |= lanes_of(lessThanEqual(squares[quad], vec4(leaf_cutoff())), quad);
     }
     fuel -= 12 * OPERATION;
     for (uint lanes = EXISTS(args.normals) ? near : 0; lanes != 0; fuel -= 5 * OPERATION) {
@@ -73,53 +38,13 @@ void visit(uint leaf) {
 
     float least_sq = NO_KEY;
     [[unroll]] for (uint lane = 0; lane < WIDTH; lane++) {
-        if ((near >> lane & 1) != 0) least_sq = min(least_sq, distances_sq[lane / 4][lane % 4]);
+        if ((near >> lane & 1) != 0) least_sq = min(least_sq, squares[lane / 4][lane % 4]);
     }
-    if (!is_blind) upper = min(upper, (sqrt(least_sq) + slack) * GROWTH);
+    if (!is_blind) tighten(least_sq);
     drop_the_farther();
     [[unroll]] for (uint lane = 0; lane < WIDTH; lane++) {
-        float own = distances_sq[lane / 4][lane % 4];
-        if ((near >> lane & 1) != 0 && own <= leaf_cutoff()) listed[listed_count++] = uvec2(link(leaf, lane), floatBitsToUint(sqrt(own) - slack));
-    }
-}
-
-#define CORNER(face, corner) surface.triangles.at[face].corners[corner]
-
-// The twin of `Triangle::closest`.
-Entry closest(uint face) {
-    Vec3 normal = surface.triangles.at[face].normal, across[3];
-    Real edges_sq[3];
-    uint spanned = 0, spans = 0, is_past = 0;
-    bool is_within = true;
-    for (uint i = 0; i < 3; i++) {
-        Vec3 start = CORNER(face, i), end = CORNER(face, (i + 1) % 3);
-        Vec3 edge = sub(end, start), from_middle = add(sub(point, start), sub(point, end));
-        Real along = dot(from_middle, edge);
-        edges_sq[i] = length_sq(edge), across[i] = cross(edge, from_middle);
-        is_within = is_within && is_positive(dot(across[i], normal));
-        is_past |= uint(is_positive(along)) << i;
-        if (edges_sq[i].bits <= SHORTEST_SQUARE.bits) continue;
-        spans |= uint(magnitude(along).bits < edges_sq[i].bits) << i;
-        spanned += uint(magnitude(along).bits < mul(edges_sq[i], STRETCH).bits);
-    }
-    if (is_within && spanned >= 2) return Entry(magnitude(dot(sub(point, CORNER(face, 0)), normal)).bits, face, FACE);
-
-    Real min_sq = INFINITY;
-    uint feature = 0;
-    for (uint i = 0; i < 3; i++) {
-        bool is_edge = (spans >> i & 1) != 0;
-        uint corner = (i + (is_past >> i & 1)) % 3;
-        Real distance_sq = length_sq(is_edge ? across[i] : sub(point, CORNER(face, corner)));
-        if (is_edge) distance_sq = div(distance_sq, mul(FOUR, edges_sq[i]));
-        if (distance_sq.bits < min_sq.bits) min_sq = distance_sq, feature = is_edge ? FIRST_EDGE + i : corner;
-    }
-    return Entry(root(min_sq).bits, face, feature);
-}
-
-void decide() {
-    for (; listed_count > 0; fuel -= 160 * OPERATION) {
-        Entry found = closest(listed[--listed_count].x);
-        if (found.key < best.key || found.key == best.key && found.index < best.index) best = found;
+        float own = squares[lane / 4][lane % 4];
+        if ((near >> lane & 1) != 0 && own <= leaf_cutoff()) list_face(link(leaf, lane), own);
     }
 }
 
@@ -165,24 +90,27 @@ void main() {
     uint row;
     if (!take(row)) return;
     point = args.points.at[row];
-    Vec3 local = local_position(point);
-    start_at(local);
-    upper = local_bound(args.max_distance);
-    is_blind = max_abs(local).bits > widened(FARTHEST).bits;
-    if (!is_finite(point) || is_blind && upper <= 0.5 * FARTHEST) next_node = NO_LINK;
-    if (EXISTS(args.normals) && !takes_direction(args.normals.at[row])) next_node = NO_LINK;
+    Shortlist list = EXISTS(args.normals) ? Shortlist(0, 0, NO_SHORTLIST, UNBOUNDED) : args.shortlists.at[row];
+    if (list.count != NO_SHORTLIST) {
+        for (uint at = 0; at < list.count; at++) offer(args.candidates.at[list.first + at]);
+        next_node = NO_LINK;
+    } else if (!starts_search(point, args.max_distance) || EXISTS(args.normals) && !takes_direction(args.normals.at[row])) {
+        next_node = NO_LINK;
+    } else {
+        upper = min(upper, list.upper);
+    }
     if (EXISTS(launch.saved)) {
         MeshState state = MeshStateOut(launch.saved).at[place];
         restore_path(state.path), best = state.best, upper = state.upper;
     }
 
     while (!has_ended() && fuel > 0) {
-        while (listed_count <= SHORTLIST) {
+        while (listed_count <= WAITING) {
             uint leaf = next_leaf();
             if (leaf == NO_LINK) break;
             visit(leaf);
         }
-        decide();
+        for (; listed_count > 0; fuel -= 160 * OPERATION) offer(closest(listed[--listed_count].x, point));
     }
     if (!has_ended()) {
         SUSPEND(MeshStateOut, row, MeshState(saved_path(), best, upper, 0));
@@ -194,5 +122,5 @@ void main() {
     uint found = is_found ? verdict(best.index, best.group, distance) : 0;
     args.distances.at[row] = is_found ? negated_if(found == IS_NEGATIVE, distance) : NAN;
     if (EXISTS(args.faces)) args.faces.at[row] = is_found ? best.index : NO_FACE;
-    if (found > IS_NEGATIVE) args.verdicts.at[row] = found, append(args.pending, row);
+    if (found > IS_NEGATIVE) args.shortlists.at[row].verdict = found, append(args.pending, row);
 }

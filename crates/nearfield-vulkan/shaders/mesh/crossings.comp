@@ -1,70 +1,73 @@
-// Counts the faces straight above each point: of the solids, and of its sheet. That settles closed groups,
-// and the other points are listed for winding.comp.
+// Counts the crossings of a workgroup's points together. Their order is immaterial, so the teams of four threads take
+// blocks from one stack, whichever point they are for, and all the threads take faces from one queue. A long ray then
+// holds up no launch. If the fuel or the stack runs out, the points are left to long_crossings.comp.
 
 #version 460
 #extension GL_GOOGLE_include_directive : require
 #define Arguments Winding
+#define TEAM (WIDTH / 4)
+#define GROUP_ROWS TEAMS
 #include "launch.glsl"
-const bool IS_ORDERED = false;
-#include "mesh/slabs.glsl"
-#include "mesh/questions.glsl"
+#include "mesh/crossing.glsl"
 
-float cutoff() { return UNBOUNDED; }
+const uint THREADS = TEAM * TEAMS, STACK_ROOM = 8 * TEAMS * WIDTH;
 
-// The twin of `geometry::crossing`.
-int crossing(uint face, Vec3 point) {
-    Vec3 corners[3];
-    for (uint i = 0; i < 3; i++) corners[i] = sub(surface.triangles.at[face].corners[i], point);
-    Vec3 areas = edge_areas(corners);
-    int side = edge_side(areas.x, corners[1], corners[2]);
-    bool covers = side == edge_side(areas.y, corners[2], corners[0]) && side == edge_side(areas.z, corners[0], corners[1]);
-    return covers && side == sign_of(weighted_depth(areas, corners)) ? side : 0;
+// A block or a face, times TEAMS, plus the number of its point.
+shared uint stack[STACK_ROOM], queue[THREADS + TEAMS * WIDTH];
+shared uint stack_len, queue_len, group_fuel;
+shared Vec3 points[TEAMS];
+shared vec3 high_parts[TEAMS], low_parts[TEAMS];
+shared uint verdicts[TEAMS];
+shared int solid_sums[TEAMS], sheet_sums[TEAMS];
+
+void open_block(uint task, uint quad) {
+    uint block = task / TEAMS, owner = task % TEAMS;
+    high_part = high_parts[owner], low_part = low_parts[owner];
+    enter(block);
+    uint lanes = lanes_of(lessThan(entries(block, quad, is_leaf(block)), vec4(NO_KEY)), quad);
+    if (lanes == 0) return;
+    if (is_leaf(block)) {
+        for (uint at = atomicAdd(queue_len, bitCount(lanes)); lanes != 0; at++) queue[at] = link(block, take_lane(lanes)) * TEAMS + owner;
+    } else {
+        for (uint at = atomicAdd(stack_len, bitCount(lanes)); lanes != 0; at++) stack[at] = link(block, take_lane(lanes)) * TEAMS + owner;
+    }
 }
 
 void main() {
-    uint row;
-    if (!take(row)) return;
-    Vec3 point = args.points.at[row];
-    if (!is_finite(point)) {
-        args.answers.at[row] = NAN;
-        return;
-    }
-    uint verdict = first_verdict(row);
-    bool asks_sheet = (verdict & ASK_SHEET) != 0;
-
-    // The twin of `Surface::upward_start`.
-    Vec3 start = Vec3(point.x, point.y, most(point.z, surface.low.z));
-    if (!is_equal(start, least(most(start, surface.low), surface.high))) next_node = NO_LINK;
-    start_at(local_position(start));
-    ivec2 sums = ivec2(0);
-    if (EXISTS(launch.saved)) {
-        CrossingState state = CrossingStateOut(launch.saved).at[place];
-        restore_path(state.path), sums = ivec2(state.sums);
+    uint thread = gl_LocalInvocationID.x, team = thread / TEAM, quad = thread % TEAM, row;
+    bool leads = take(row) && quad == 0;
+    // The first row is there if any is.
+    if (thread == 0) stack_len = 0, queue_len = 0, group_fuel = leads ? fuel : 0;
+    barrier();
+    int left = int(group_fuel);
+    if (left == 0) return;
+    if (leads) {
+        points[team] = args.points.at[row], verdicts[team] = first_verdict(row), solid_sums[team] = 0, sheet_sums[team] = 0;
+        if (starts_upwards(points[team])) stack[atomicAdd(stack_len, 1)] = team;
+        high_parts[team] = high_part, low_parts[team] = low_part;
     }
 
+    uint blocks_left, faces_left;
     while (true) {
-        uint leaf = next_leaf();
-        if (leaf == NO_LINK) break;
-        for (uint lanes = met_lanes(leaf); lanes != 0;) {
-            uint face = link(leaf, take_lane(lanes));
-            Weight weight = signs.weights.at[face];
-            bvec2 counts = bvec2(weight.group == SOLIDS, asks_sheet && weight.group == sheet_of(verdict));
-            if (any(counts)) sums += ivec2(counts) * weight.count * crossing(face, point);
-        }
-    }
-    if (!has_ended()) {
-        SUSPEND(CrossingStateOut, row, CrossingState(saved_path(), uvec2(sums)));
-        return;
-    }
+        barrier();
+        blocks_left = stack_len, faces_left = queue_len;
+        if (blocks_left + faces_left == 0 || left <= 0 || blocks_left > STACK_ROOM - TEAMS * WIDTH) break;
+        bool takes_faces = blocks_left == 0 || faces_left >= THREADS, has_task = takes_faces ? thread < faces_left : team < blocks_left;
+        uint task = !has_task ? 0 : takes_faces ? queue[faces_left - 1 - thread] : stack[blocks_left - 1 - team];
+        barrier();
+        if (thread == 0 && takes_faces) queue_len -= min(faces_left, THREADS);
+        if (thread == 0 && !takes_faces) stack_len -= min(blocks_left, TEAMS);
+        barrier();
 
-    Real number;
-    while (verdict > IS_NEGATIVE) {
-        if (signs.boundary_length > 0 || patch_root(asks_solids(verdict) ? SOLIDS : sheet_of(verdict)) != NO_LINK) {
-            args.crossings.at[row] = uvec2(sums), append(args.open, row);
-            return;
+        if (has_task && takes_faces) {
+            ivec2 sums = weighted_crossing(task / TEAMS, points[task % TEAMS], verdicts[task % TEAMS]);
+            atomicAdd(solid_sums[task % TEAMS], sums.x), atomicAdd(sheet_sums[task % TEAMS], sums.y);
+        } else if (has_task) {
+            open_block(task, quad);
         }
-        number = of_integer(asks_solids(verdict) ? sums.x : sums.y);
-        verdict = answered(verdict, number);
+        left -= (takes_faces ? 40 : 4) * OPERATION;
     }
-    store(row, verdict, number);
+    if (!leads) return;
+    if (blocks_left + faces_left == 0) conclude(row, verdicts[team], ivec2(solid_sums[team], sheet_sums[team]));
+    else append(args.long_rows, row);
 }

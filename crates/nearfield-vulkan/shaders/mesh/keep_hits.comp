@@ -6,8 +6,7 @@
 #include "launch.glsl"
 #include "rows.glsl"
 #include "mesh/ray.glsl"
-
-#define CORNER(face, corner) args.mesh.at[0].triangles.at[face].corners[corner]
+#include "mesh/surface.glsl"
 
 bool is_same_cycle(uint first, uint second) {
     for (uint turn = 0; turn < 3; turn++) {
@@ -37,7 +36,7 @@ void main() {
     if (!take(at)) return;
     uint row = row_of_entry(args.rows, at), start = row_start(args.rows, row), face = args.faces.at[at];
     Real distance = args.distances.at[at];
-    Real earliest = sub(distance, mul(DISTANCE_BLUR, add(distance, args.mesh.at[0].diagonal)));
+    Real earliest = sub(distance, mul(DISTANCE_BLUR, add(distance, surface.diagonal)));
     bool is_kept = crosses(ray_of(args.origins.at[row], args.directions.at[row]), face, args.faces.at[start]);
 
     uint other = EXISTS(launch.saved) ? uintOut(launch.saved).at[place] : at;

@@ -3,15 +3,18 @@
 // A point in a solid is negative. For any other, its sheet's solid angle decides if that is asked for, and
 // else IS_NEGATIVE does. With no verdicts, the number of the solids is itself the answer.
 
-#define signs args.rule.at[0]
+#include "mesh/surface.glsl"
 
-uint first_verdict(uint row) { return EXISTS(args.verdicts) ? args.verdicts.at[row] : ASK_SOLIDS; }
+uint first_verdict(uint row) { return WORD_OR(args.verdicts, SHORTLIST_BYTES * row, ASK_SOLIDS); }
 bool asks_solids(uint verdict) { return (verdict & ASK_SOLIDS) != 0; }
 uint sheet_of(uint verdict) { return verdict >> FIRST_GROUP_BIT; }
 Real level_of(uint verdict) { return (verdict & IN_ROOM) != 0 ? ROOM_LEVEL : ZERO; }
 
 // NO_LINK if the group is closed, so that its number is its count of crossings.
-uint patch_root(uint group) { return group < signs.group_count ? signs.patch_roots.at[group] : NO_LINK; }
+uint patch_root(uint group) {
+    uint64_t roots = group < signs.group_count ? uint64_t(signs.patch_roots) : 0;
+    return WORD_OR(roots, 4 * group, NO_LINK);
+}
 
 // What is left once the first question has its answer.
 uint answered(uint verdict, Real number) {

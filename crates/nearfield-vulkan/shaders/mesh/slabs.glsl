@@ -3,6 +3,9 @@
 #include "mesh/bvh.glsl"
 #include "mesh/ray.glsl"
 
+// The includer's limit on where a ray enters a box.
+float cutoff();
+
 vec3 heading = vec3(0.0, 0.0, 1.0);
 // How far the float64 ray may be from this one.
 float blur = 0.0;
@@ -32,7 +35,7 @@ vec4 scores(uint node, uint quad) { return entries(node, quad, false); }
 uint met_lanes(uint leaf) {
     enter(leaf);
     uint lanes = 0;
-    for (uint quad = 0; quad < WIDTH / 4; quad++) lanes |= lanes_of(lessThanEqual(entries(leaf, quad, true), vec4(cutoff())), quad);
+    [[unroll]] for (uint quad = 0; quad < WIDTH / 4; quad++) lanes |= lanes_of(lessThanEqual(entries(leaf, quad, true), vec4(cutoff())), quad);
     fuel -= (12 + 60 * bitCount(lanes)) * OPERATION;
     return lanes;
 }

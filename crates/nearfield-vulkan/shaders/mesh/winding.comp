@@ -5,6 +5,7 @@
 #extension GL_GOOGLE_include_directive : require
 #define Arguments Winding
 #define TEAM RUNS
+#define GROUP_ROWS 1
 #include "launch.glsl"
 #include "mesh/ray.glsl"
 #include "mesh/questions.glsl"

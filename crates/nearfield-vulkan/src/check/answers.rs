@@ -1,9 +1,8 @@
 //! Holds a device's answers to the CPU's, bit for bit, on a mesh and a cloud that take the usual
-//! paths of its shaders. It also times them there.
+//! paths of its shaders.
 
 use std::f64::consts::TAU;
 use std::sync::Arc;
-use std::time::Instant;
 
 use fastrand::Rng;
 use nearfield_core::backend::{Found, NeighborBackend, Search, SurfaceBackend};
@@ -22,12 +21,11 @@ use crate::driver::Result;
 use crate::gpu::{Call, Settings};
 use crate::mesh::DeviceMesh;
 
-/// The rings of the torus, and the queries: for the check, and for the timing.
-const CHECKED: (u32, usize) = (24, 1 << 10);
-const TIMED: (u32, usize) = (128, 1 << 18);
+const RINGS: u32 = 24;
+const QUERIES: usize = 1 << 10;
 /// Map coordinates, which float32 cannot resolve.
 const CENTRE: Vec3 = Vec3::new(4.1e5, 5.4e6, 310.0);
-const K: usize = 8;
+pub(super) const K: usize = 8;
 
 /// Fails unless the device gives the CPU's bits. It is asked once.
 pub fn answers(context: &Arc<Context>, family: Family, threads: Threads) -> Result<()> {
@@ -44,52 +42,19 @@ pub fn answers(context: &Arc<Context>, family: Family, threads: Threads) -> Resu
     (verdict.get() == Some(&true)).then_some(()).ok_or_else(|| failure(context, what))
 }
 
-/// The seconds for one of many plain queries.
-pub fn query_seconds(call: Call<'_>, family: Family) -> Result<f64> {
-    let kept = &call.context.record.query_seconds[family as usize];
-    if let Some(&seconds) = kept.get() {
-        return Ok(seconds);
-    }
-    let (rings, len) = TIMED;
-    let points = near_torus(len, 0.02);
-    let queries = Points::from(Vec3::as_rows(&points));
-    // The first run loads the shaders and allocates the buffers.
-    let second_run = |run: &dyn Fn() -> Result<()>| {
-        run()?;
-        let start = Instant::now();
-        run().map(|()| start.elapsed().as_secs_f64() / len as f64)
-    };
-    let seconds = match family {
-        Family::Mesh => {
-            let mesh = DeviceMesh::new(call, &torus(rings, 0))?;
-            let search =
-                Search { sign: SignMethod::Auto, max_distance: f64::INFINITY, faces: false };
-            second_run(&|| mesh.nearest(call, queries, search, None).map(drop))?
-        }
-        Family::Cloud => {
-            let cloud = DeviceCloud::new(call, &points)?;
-            let fill = |table: &mut Table<'_>| {
-                cloud.fill(call, Queries::Given(queries), f64::INFINITY, table)
-            };
-            second_run(&|| neighbors(len, 1, fill).map(drop))?
-        }
-    };
-    Ok(*kept.get_or_init(|| seconds))
-}
-
 fn on_torus(around: f64, across: f64, thickness: f64) -> Vec3 {
     let radius = 1.0 + thickness * (TAU * across).cos();
     let (sin, cos) = (TAU * around).sin_cos();
     CENTRE + Vec3::new(radius * cos, radius * sin, thickness * (TAU * across).sin())
 }
 
-fn near_torus(len: usize, noise: f64) -> Vec<Vec3> {
+pub(super) fn near_torus(len: usize, noise: f64) -> Vec<Vec3> {
     let rng = &mut Rng::with_seed(0);
     (0..len).map(|_| on_torus(rng.f64(), rng.f64(), 0.4 + noise * (rng.f64() - 0.5))).collect()
 }
 
 /// A torus that lacks so many faces, far from each other.
-fn torus(rings: u32, holes: usize) -> Arc<Surface> {
+pub(super) fn torus(rings: u32, holes: usize) -> Arc<Surface> {
     let share = |step: u32| f64::from(step) / f64::from(rings);
     let vertex = |number: u32| on_torus(share(number / rings), share(number % rings), 0.4);
     let vertices: Vec<_> = (0..rings * rings).map(vertex).collect();
@@ -104,9 +69,8 @@ fn torus(rings: u32, holes: usize) -> Arc<Surface> {
 }
 
 fn mesh_agrees(call: Call<'_>) -> Result<bool> {
-    let (rings, len) = CHECKED;
-    let surface = torus(rings, 20);
-    let mut points = near_torus(len, 0.6);
+    let surface = torus(RINGS, 20);
+    let mut points = near_torus(QUERIES, 0.6);
     points.extend(surface.triangles.iter().take(64).map(|face| face.corners[0]));
     let points = Points::from(Vec3::as_rows(&points));
     let mesh = DeviceMesh::new(call, &surface)?;
@@ -122,7 +86,7 @@ fn mesh_agrees(call: Call<'_>) -> Result<bool> {
     Ok(agrees)
 }
 
-fn neighbors(
+pub(super) fn neighbors(
     rows: usize,
     k: usize,
     fill: impl FnOnce(&mut Table<'_>) -> Result<()>,
@@ -133,7 +97,7 @@ fn neighbors(
 }
 
 fn cloud_agrees(call: Call<'_>) -> Result<bool> {
-    let mut points = near_torus(CHECKED.1, 0.02);
+    let mut points = near_torus(QUERIES, 0.02);
     // Ties, duplicates and an outlier.
     let lattice =
         (0..64).map(|n| CENTRE + Vec3::from([n % 4, n / 4 % 4, n / 16].map(f64::from)) * 0.125);

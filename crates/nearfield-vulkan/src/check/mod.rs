@@ -1,16 +1,21 @@
 //! What a device must show before it is used: correctly rounded `arithmetic` when it is opened, and
-//! the CPU's `answers` before the first query of each family.
+//! the CPU's `answers` before the first query of each family. Its `speed` is measured when a choice
+//! depends on it.
 
 mod answers;
 mod arithmetic;
+mod speed;
 
 use std::sync::OnceLock;
 
 use nearfield_core::backend::DeviceError;
 
-pub(crate) use answers::{answers, query_seconds};
+pub(crate) use answers::answers;
 pub(crate) use arithmetic::{arithmetic, operation_names};
 
+pub(crate) use speed::{faster_traversal, query_seconds};
+
+use crate::cloud::Traversal;
 use crate::context::Context;
 
 /// The shaders of one kind of index.
@@ -25,7 +30,9 @@ pub enum Family {
 #[derive(Default)]
 pub(crate) struct Record {
     gives_the_cpus_bits: [OnceLock<bool>; 2],
-    query_seconds: [OnceLock<f64>; 2],
+    pub query_seconds: [OnceLock<f64>; 2],
+    /// For a radius that is given, and for one that is planned.
+    faster_traversal: [OnceLock<Traversal>; 2],
 }
 
 fn failure(context: &Context, what: &str) -> DeviceError {

@@ -131,6 +131,10 @@ impl DeviceCloud {
             extents: extents.input(),
             nodes: nodes.input(),
             leaves: leaves.input(),
+            centre,
+            ray_range: (4.0 * Bounds::trimmed(&sample, 0.02).size().max_abs()).clamp(1e-12, 1e15)
+                as f32,
+            padding: 0,
             first_leaf: nodes.len as u32,
             leaf_count: leaves.len as u32,
         };

@@ -10,6 +10,7 @@ use nearfield_core::runtime::memory::large_zeroed;
 
 use super::bvh::CurveSort;
 use super::{DeviceCloud, Traversal};
+use crate::check;
 use crate::context::Array;
 use crate::driver::Result;
 use crate::gpu::Call;
@@ -20,6 +21,8 @@ use crate::sort::{Sorted, layout_of, sort_rows};
 
 /// Fewer queries gain less from sorting than it costs.
 const MIN_SORTED_QUERIES: usize = 1 << 14;
+/// Fewer could not repay finding out whether rays are faster.
+const MIN_RACED_QUERIES: usize = 1 << 18;
 
 impl DeviceCloud {
     /// Puts some rows' queries on the GPU, and orders them so that threads side by side read the
@@ -62,8 +65,14 @@ impl DeviceCloud {
         Ok((view, Todo::Listed(order)))
     }
 
-    fn traces_rays(&self, call: Call<'_>) -> bool {
-        call.settings.traversal == Some(Traversal::Rays) && self.structures.can_be_built(call)
+    /// Whether rays list the leaves for so many queries, with a radius that is planned or given.
+    fn traces_rays(&self, call: Call<'_>, queries: usize, is_planned: bool) -> Result<bool> {
+        let may_race = queries >= MIN_RACED_QUERIES && !call.context.info.is_software();
+        Ok(match call.settings.traversal {
+            _ if !self.structures.can_be_built(call) => false,
+            Some(traversal) => traversal == Traversal::Rays,
+            None => may_race && check::faster_traversal(call, is_planned)? == Traversal::Rays,
+        })
     }
 
     /// Gives the sorted distances and indices of a chunk's rows.
@@ -75,22 +84,23 @@ impl DeviceCloud {
         chunk: Range<usize>,
     ) -> Result<(Array<f64>, Array<u32>)> {
         let (rows, len) = layout_of(job, all, chunk.clone())?;
+        // The rows of a radius search hold all that is within it, so no smaller radius would do.
+        let is_planned = matches!(all, Rows::Even(_)) || radius.is_infinite();
+        let traces_rays = self.traces_rays(job.call, queries.len(self.points.len), is_planned)?;
         // A missing entry sorts last.
         let entries = job.filled(len, u32::MAX)?;
         let (queries, todo) = self.queries(job, queries, radius.into(), chunk)?;
         let mut search =
             Nearest { bvh: self.view, queries, rows, entries: entries.output(), bounds: Out::NULL };
-        if self.traces_rays(job.call) {
+        if traces_rays && is_planned {
             let bounds = job.array(todo.len())?;
             // SAFETY: the job's arrays have these rows and entries.
-            unsafe {
-                job.launch(todo, Nearest { bounds: bounds.output(), ..search })?;
-                search.queries = self.structures.list_leaves(
-                    job,
-                    CloudQueries { radii: bounds.input(), ..queries },
-                    todo,
-                )?;
-            }
+            unsafe { job.launch(todo, Nearest { bounds: bounds.output(), ..search }) }?;
+            search.queries.radii = bounds.input();
+        }
+        if traces_rays {
+            // SAFETY: as above.
+            search.queries = unsafe { self.structures.list_leaves(job, search.queries, todo) }?;
         }
         let (distances, indices) = (job.array(len)?, job.array(len)?);
         let sorted =
@@ -155,7 +165,7 @@ impl DeviceCloud {
             let (mut queries, todo) = self.queries(job, queries, radius, chunk)?;
             // SAFETY: the job's arrays have these rows.
             unsafe {
-                if self.traces_rays(call) {
+                if self.traces_rays(call, len, false)? {
                     queries = self.structures.list_leaves(job, queries, todo)?;
                 }
                 job.launch(todo, Count { bvh: self.view, queries, counts: counts.output() })?;

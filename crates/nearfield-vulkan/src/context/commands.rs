@@ -2,6 +2,7 @@
 
 use std::cell::RefCell;
 use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, Instant};
 
 use ash::vk::{self, AccessFlags as Access, PipelineStageFlags as Stage};
@@ -22,6 +23,8 @@ pub struct Recorder {
     commands: vk::CommandBuffer,
     fence: vk::Fence,
     stamps: vk::QueryPool,
+    /// The queue of its last submission.
+    queue: usize,
 }
 
 impl Recorder {
@@ -54,13 +57,18 @@ impl Recorder {
         Ok(())
     }
 
-    fn submit(&self, context: &Context) -> Result<(), vk::Result> {
+    fn submit(&mut self, context: &Context) -> Result<(), vk::Result> {
+        self.queue = context.turn.fetch_add(1, Relaxed) % context.queues.len();
         let commands = [self.commands];
         let submission = vk::SubmitInfo::default().command_buffers(&commands);
         // SAFETY: the recording has begun, and the queue is locked while it is used.
         unsafe {
             context.device.end_command_buffer(self.commands)?;
-            context.device.queue_submit(*lock(&context.queue), &[submission], self.fence)
+            context.device.queue_submit(
+                *lock(&context.queues[self.queue]),
+                &[submission],
+                self.fence,
+            )
         }
     }
 
@@ -190,7 +198,7 @@ impl Context {
     fn discard(&self, recorder: Recorder) {
         // SAFETY: the queue is locked. Once it is idle or lost, nothing uses the recorder.
         unsafe {
-            let queue = lock(&self.queue);
+            let queue = lock(&self.queues[recorder.queue]);
             let _ = self.device.queue_wait_idle(*queue);
             recorder.destroy(self);
         }

@@ -6,7 +6,7 @@ mod commands;
 mod pipeline;
 
 use std::collections::BTreeMap;
-use std::sync::atomic::{AtomicBool, AtomicU32, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicU32, AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, Mutex};
 
 use ash::{khr, vk};
@@ -22,14 +22,19 @@ pub use buffer::{Buffer, Place};
 pub use commands::{Commands, Submission};
 pub use pipeline::{Pipeline, Size};
 
-/// A device with one queue, for any number of threads.
+/// The copies and the last threads of one job then overlap with the next. More gain nothing.
+const MAX_QUEUES: usize = 2;
+
+/// A device for any number of threads.
 pub struct Context {
     pub info: GpuInfo,
     pub device: ash::Device,
     pub structures: khr::acceleration_structure::Device,
     tracing: khr::ray_tracing_pipeline::Device,
     memory: vk::PhysicalDeviceMemoryProperties,
-    queue: Mutex<vk::Queue>,
+    /// Submissions take these in turns.
+    queues: Vec<Mutex<vk::Queue>>,
+    turn: AtomicUsize,
     /// What the device has shown in its checks.
     pub record: Record,
     /// A bit for each float64 operation that is the device's own.
@@ -43,9 +48,10 @@ pub struct Context {
 
 impl Context {
     pub fn open(instance: &ash::Instance, info: &GpuInfo) -> Result<Arc<Self>> {
+        let priorities = vec![0.5; info.queue_count.min(MAX_QUEUES)];
         let queues = [vk::DeviceQueueCreateInfo::default()
             .queue_family_index(info.queue_family)
-            .queue_priorities(&[0.5])];
+            .queue_priorities(&priorities)];
         let extensions = RAY_EXTENSIONS.map(|name| name.as_ptr());
         let basics = vk::PhysicalDeviceFeatures::default()
             .shader_int64(true)
@@ -69,8 +75,9 @@ impl Context {
         let busy = "vulkan: cannot open the GPU: other threads never left the GPU drivers";
         let created = driver_lock::exclusive(create).ok_or_else(|| DeviceError::failed(busy))?;
         let device = created.map_err(failed("open the GPU"))?;
-        // SAFETY: the device was created with this queue.
-        let queue = unsafe { device.get_device_queue(info.queue_family, 0) };
+        // SAFETY: the device was created with these queues.
+        let queue = |number| unsafe { device.get_device_queue(info.queue_family, number) }.into();
+        let queues = (0..priorities.len() as u32).map(queue).collect();
         // SAFETY: the GPU was listed by this instance.
         let memory = unsafe { instance.get_physical_device_memory_properties(info.handle) };
         Ok(Arc::new(Self {
@@ -79,7 +86,8 @@ impl Context {
             tracing: khr::ray_tracing_pipeline::Device::new(instance, &device),
             device,
             memory,
-            queue: Mutex::new(queue),
+            queues,
+            turn: AtomicUsize::new(0),
             record: Record::default(),
             native: AtomicU32::new(0),
             pipelines: Mutex::default(),

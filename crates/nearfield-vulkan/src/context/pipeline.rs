@@ -6,7 +6,6 @@ use super::buffer::Allocation;
 use super::{Array, Commands, Context, Place};
 use crate::driver::{Result, lock};
 use crate::listing::GpuInfo;
-use crate::shaders::constants::WORKGROUP;
 use crate::shaders::{ARGUMENT_BYTES, RAY_SHADERS, Shader};
 
 /// The shader groups of a ray: generation, miss and hit.
@@ -17,7 +16,8 @@ const MAX_WORKGROUPS: usize = 65_535;
 /// The size of a launch.
 #[derive(Clone, Copy)]
 pub enum Size {
-    Threads(usize),
+    /// So many workgroups, or rays.
+    Direct(usize),
     /// The workgroups that the first three words of an array give.
     Indirect(Array<u32>),
 }
@@ -200,8 +200,8 @@ impl Pipeline {
                 Size::Indirect(words) => {
                     device.cmd_dispatch_indirect(handle, words.buffer, words.offset)
                 }
-                Size::Threads(0) => (),
-                Size::Threads(rays) if self.records.is_some() => {
+                Size::Direct(0) => (),
+                Size::Direct(rays) if self.records.is_some() => {
                     tracing.cmd_trace_rays(
                         handle,
                         raygen,
@@ -213,8 +213,7 @@ impl Pipeline {
                         1,
                     );
                 }
-                Size::Threads(threads) => {
-                    let groups = threads.div_ceil(WORKGROUP);
+                Size::Direct(groups) => {
                     let lines = groups.div_ceil(MAX_WORKGROUPS);
                     device.cmd_dispatch(handle, groups.div_ceil(lines) as u32, lines as u32, 1);
                 }

@@ -23,7 +23,8 @@ use crate::gpu::{Call, Gpu, Resident, Settings};
 use crate::job::{Job, Todo};
 use crate::shaders::constants::{CELL_BITS, CUBE_CELLS};
 use crate::shaders::{
-    Closest, CountCells, Crossings, FillOrder, In, Out, PlaceCells, Signs, Winding,
+    Closest, CountCells, Crossings, FillOrder, In, LongCrossings, Measure, Out, PlaceCells,
+    Shortlisting, Signs, Winding,
 };
 pub(crate) use upload::{DeviceMesh, Rule};
 
@@ -31,6 +32,8 @@ pub(crate) use upload::{DeviceMesh, Rule};
 const MIN_SORTED_QUERIES: usize = 1 << 14;
 /// The points whose box the cells of that sort span.
 const SAMPLES: usize = 64;
+/// The room for the shortlists. A point whose nearest place is a vertex has about six faces.
+const CANDIDATES_PER_QUERY: usize = 7;
 
 /// Answers queries on a mesh with a Vulkan GPU.
 pub struct VulkanMesh {
@@ -129,17 +132,30 @@ fn upload_in_order(job: &mut Job<'_>, points: Points<'_>) -> Result<(Array<Vec3>
     Ok((on_gpu, Todo::Listed(order)))
 }
 
-/// Counts the crossings of some of `len` rows, and adds the patches of those that need them.
+fn question(rule: In<Signs>, points: Array<Vec3>, answers: Array<f64>, tolerance: f64) -> Winding {
+    Winding {
+        rule,
+        points: points.input(),
+        answers: answers.output(),
+        tolerance,
+        ..Winding::zeroed()
+    }
+}
+
+/// Counts the crossings of some rows, and adds the patches of those that need them.
 ///
 /// # Safety
 /// The arrays of `question` must have those rows, and outlive the job.
 unsafe fn wind(job: &mut Job<'_>, todo: Todo, question: Winding, is_open: bool) -> Result<()> {
     let len = if is_open { todo.len() } else { 0 };
     let (crossings, open) = (job.array(len)?.output(), job.list(len, false)?);
-    let question = Winding { crossings, open: open.0.output(), ..question };
+    let long = job.list(todo.len(), false)?;
+    let question =
+        Winding { crossings, long_rows: long.0.output(), open: open.0.output(), ..question };
     // SAFETY: as promised. Only the rows of an open group are listed.
     unsafe {
         job.launch(todo, Crossings(question))?;
+        job.launch(Todo::Listed(long), LongCrossings(question))?;
         if is_open { job.launch(Todo::Teams(open), question) } else { Ok(()) }
     }
 }
@@ -165,25 +181,48 @@ impl DeviceMesh {
                 .transpose()?;
             let pending = job.list(if signs.has_weights { len } else { 0 }, false)?;
             let (points, todo) = upload_in_order(job, points.slice(rows))?;
-            let (distances, verdicts) = (job.array(len)?, job.array(pending.rows().len)?);
+            let (distances, shortlists) = (job.array(len)?, job.array(len)?);
             let faces = search.faces.then(|| job.array(len)).transpose()?;
+            let candidates =
+                job.array(if facing.is_some() { 0 } else { CANDIDATES_PER_QUERY * len })?;
+            let (rule, max_distance) = (signs.view, search.max_distance);
+            if facing.is_none() {
+                let owners = job.list(candidates.len, false)?;
+                let shortlisting = Shortlisting {
+                    rule,
+                    points: points.input(),
+                    shortlists: shortlists.output(),
+                    owners: owners.0.output(),
+                    candidates: candidates.output(),
+                    max_distance,
+                    room: candidates.len as u32,
+                    padding: 0,
+                };
+                let measure =
+                    Measure { rule, points: points.input(), candidates: candidates.output() };
+                // SAFETY: the job's arrays have these rows, and that room.
+                unsafe {
+                    job.launch(todo, shortlisting)?;
+                    job.launch(Todo::Listed(owners), measure)?;
+                }
+            }
             let closest = Closest {
-                mesh: self.view,
-                rule: signs.view,
+                rule,
                 points: points.input(),
                 normals: normals.map_or(In::NULL, Array::input),
+                shortlists: shortlists.output(),
+                candidates: candidates.input(),
                 distances: distances.output(),
                 faces: faces.map_or(Out::NULL, Array::output),
-                verdicts: verdicts.output(),
                 pending: pending.0.output(),
-                max_distance: search.max_distance,
+                max_distance,
                 min_cosine: facing.map_or(0.0, |facing| facing.1),
             };
             // SAFETY: the job's arrays have these rows, and only a rule with weights leaves one pending.
             unsafe { job.launch(todo, closest) }?;
             if signs.has_weights {
-                let question = self.question(signs.view, points, distances, f64::NAN);
-                let question = Winding { verdicts: verdicts.input(), ..question };
+                let question = question(signs.view, points, distances, f64::NAN);
+                let question = Winding { verdicts: shortlists.input(), ..question };
                 // SAFETY: as above.
                 unsafe { wind(job, Todo::Listed(pending), question, signs.is_open) }?;
             }
@@ -212,7 +251,7 @@ impl DeviceMesh {
         let queue = |job: &mut Job<'_>, rows: Range<usize>| {
             let (points, todo) = upload_in_order(job, points.slice(rows))?;
             let numbers = job.array(points.len)?;
-            let question = self.question(signs.view, points, numbers, tolerance);
+            let question = question(signs.view, points, numbers, tolerance);
             // SAFETY: the job's arrays have these rows.
             unsafe { wind(job, todo, question, signs.is_open) }?;
             job.fetch(numbers)
@@ -222,16 +261,5 @@ impl DeviceMesh {
             Ok(())
         })?;
         Ok(answers)
-    }
-
-    fn question(
-        &self,
-        rule: In<Signs>,
-        points: Array<Vec3>,
-        answers: Array<f64>,
-        tolerance: f64,
-    ) -> Winding {
-        let (points, answers) = (points.input(), answers.output());
-        Winding { mesh: self.view, rule, points, answers, tolerance, ..Winding::zeroed() }
     }
 }

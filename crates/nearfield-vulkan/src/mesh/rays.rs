@@ -6,9 +6,10 @@ use bytemuck::Zeroable;
 use nearfield_core::backend::rays::{HitRows, Rays, admit_hits};
 use nearfield_core::backend::{Found, NO_FACE};
 use nearfield_core::cloud::Rows;
+use nearfield_core::mesh::sign::SignMethod;
 use nearfield_core::runtime::memory::{large_vec, large_zeroed};
 
-use super::{DeviceMesh, upload_in_order};
+use super::{DeviceMesh, Rule, upload_in_order};
 use crate::driver::Result;
 use crate::gpu::Call;
 use crate::job::{Job, Todo};
@@ -20,9 +21,10 @@ impl DeviceMesh {
     fn cast(&self, job: &mut Job<'_>, rays: Rays<'_>) -> Result<(Cast, Todo)> {
         let directions = job.upload_points(rays.directions)?.input();
         let (origins, todo) = upload_in_order(job, rays.origins)?;
-        let (mesh, min_distance) = (self.view, rays.min_distance);
+        let rule = self.signs(job.call, Rule::Sign(SignMethod::Unsigned))?.view;
+        let min_distance = rays.min_distance;
         Ok((
-            Cast { mesh, origins: origins.input(), directions, min_distance, ..Cast::zeroed() },
+            Cast { rule, origins: origins.input(), directions, min_distance, ..Cast::zeroed() },
             todo,
         ))
     }
@@ -88,7 +90,7 @@ impl DeviceMesh {
                 ..Sorted::zeroed()
             };
             let keep = KeepHits {
-                mesh: self.view,
+                rule: cast.rule,
                 origins: cast.origins,
                 directions: cast.directions,
                 rows,

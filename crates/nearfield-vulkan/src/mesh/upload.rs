@@ -34,7 +34,7 @@ impl Rule {
 }
 
 pub struct DeviceMesh {
-    pub view: In<shaders::Surface>,
+    view: shaders::Surface,
     surface: Arc<Surface>,
     signs: [Resident<DeviceSigns>; Rule::COUNT],
     _arena: Arena,
@@ -62,7 +62,6 @@ impl DeviceMesh {
             first_leaf: bvh.first_leaf,
             padding: 0,
         };
-        let view = call.copy_of(&mut arena, &[view])?;
         Ok(Self { view, surface: surface.clone(), signs: Default::default(), _arena: arena })
     }
 
@@ -71,16 +70,16 @@ impl DeviceMesh {
         let (number, need) = rule.number_and_need();
         self.signs[number].get(call, || {
             self.surface.prepare(need, call.settings.threads)?;
-            DeviceSigns::new(call, &self.surface, rule)
+            DeviceSigns::new(call, self, rule)
         })
     }
 }
 
 impl DeviceSigns {
-    fn new(call: Call<'_>, surface: &Surface, rule: Rule) -> Result<Self> {
+    fn new(call: Call<'_>, mesh: &DeviceMesh, rule: Rule) -> Result<Self> {
         let mut own = Arena::new(call.context);
         let arena = &mut own;
-        let mut signs = Signs::zeroed();
+        let (surface, mut signs) = (&mesh.surface, Signs { mesh: mesh.view, ..Signs::zeroed() });
         let signer = match rule {
             Rule::Sign(method) => surface.signer(method),
             Rule::Interior => Signer::Winding(surface.interior()),

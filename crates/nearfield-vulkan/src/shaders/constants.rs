@@ -47,6 +47,11 @@ pub const SORT_TILE: usize = 64;
 /// The bits on each axis of the cells that sort a mesh's queries, and the cells that one thread places.
 pub const CELL_BITS: usize = 6;
 pub const CUBE_CELLS: usize = 64;
+/// The teams of a workgroup, where four threads share a block of a mesh's BVH.
+pub const TEAMS: usize = 8;
+/// The length of a shortlist that is not complete.
+const NO_SHORTLIST: u32 = u32::MAX;
+const SHORTLIST_BYTES: usize = size_of::<super::Shortlist>();
 /// The depth of the BVH over a mesh's patches.
 pub const PATCH_LEVELS: usize = STACK_SIZE / (RUNS - 1);
 /// Vulkan lets a float32 root err by 9u and a quotient by 5u, where [`local`] counts 1u and 4u.
@@ -71,8 +76,6 @@ pub const RAY_LIST: usize = 128;
 pub const CLASS_SHIFT: u32 = 22;
 pub const FIRST_CLASS: u32 = 2 * (127 - 40);
 pub const CLASSES: usize = 160;
-/// The largest coordinate of a ray or a box.
-const RAY_RANGE: f32 = (1u64 << 50) as f32;
 /// These cover the rounding of a ray's origin and of a box, by 16 units in the last place.
 const RAY_GROWTH: f32 = 1.0 + 1.0 / 1024.0;
 const RAY_BLUR: f32 = 1.0 / (1 << 20) as f32;
@@ -106,7 +109,7 @@ pub fn defined() -> Vec<String> {
         defined!(single; GROWTH, RAY_MARGIN, MIN_RAY_SLOPE, FARTHEST, UNBOUNDED),
         defined!(real; LARGEST_COORDINATE, SHORTEST_SQUARE, STRETCH, DISTANCE_BLUR),
         defined!(word; OWN_NORMAL, NEIGHBOR, UNRELIABLE, RAGGED, FRONT_INSIDE, SHEET, ENCLOSES),
-        defined!(word; GRAZING_REACH, UNLIMITED_REACH),
+        defined!(word; GRAZING_REACH, UNLIMITED_REACH, TEAMS, NO_SHORTLIST, SHORTLIST_BYTES),
         defined!(word; IS_NEGATIVE, ASK_SOLIDS, ASK_SHEET, IN_ROOM, FIRST_GROUP_BIT),
         defined!(word; SOLIDS, RUNS, RESCALE_STEPS, PATCH_PACK, PATCH_LEVELS),
         defined!(real; FIRST_ALLOWANCE, MIN_ALLOWANCE, WINDING_ROUNDING, ROOM_LEVEL),
@@ -116,7 +119,7 @@ pub fn defined() -> Vec<String> {
         defined!(single; CLOUD_GROWTH, CLOUD_SLACK, CLOUD_FLOOR),
         defined!(real; ROUNDER, PROBE_STEP, PROBE_MARGIN, MIN_SLOPE),
         defined!(word; RAY_LIST, CLASS_SHIFT, FIRST_CLASS, CLASSES),
-        defined!(single; RAY_RANGE, RAY_GROWTH, RAY_BLUR),
+        defined!(single; RAY_GROWTH, RAY_BLUR),
     ]
     .concat()
 }

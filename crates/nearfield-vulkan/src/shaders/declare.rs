@@ -112,6 +112,8 @@ pub trait Kernel: Pod {
     const SHADER: Shader;
     /// The bytes that a query saves when it runs out of fuel. Zero if its work is bounded.
     const STATE_BYTES: usize;
+    /// The rows of a workgroup.
+    const GROUP_ROWS: usize;
 }
 
 /// A compiled shader.
@@ -140,12 +142,13 @@ pub(super) use shader;
 /// - `use`: a struct of nearfield-core. A field may be seen as another type of its size, and
 ///   `a as b` calls it `b`.
 /// - `struct`: a struct for the shaders alone.
-/// - `kernel`: the arguments of one or more compute shaders, each with any state that it saves.
+/// - `kernel`: a compute shader's arguments and file, the rows of a workgroup after a slash unless
+///   it has a thread for each, and any state that it saves.
 macro_rules! declarations {
     (
         $(use $used:ident { $($used_field:ident $(as $alias:ident)?: $seen:ty),+ })*
         $($(#[$doc:meta])* struct $own:ident { $($(#[$field_doc:meta])* $($field:ident),+: $type:ty;)+ })*
-        $(kernel $kernel:ident $(($inner:ident))? = $file:literal $(, saves $state:ty)?;)*
+        $(kernel $kernel:ident $(($inner:ident))? = $file:literal $(/ $rows:ident)? $(, saves $state:ty)?;)*
     ) => {
         $(declarations!(@named $used);)*
         $($(#[$doc])*
@@ -160,6 +163,7 @@ macro_rules! declarations {
         impl Kernel for $kernel {
             const SHADER: Shader = shader!($file);
             const STATE_BYTES: usize = 0 $(+ size_of::<$state>())?;
+            const GROUP_ROWS: usize = [$($rows,)? WORKGROUP][0];
         }
         const _: () = assert!(size_of::<Launch>() + size_of::<$kernel>() <= ARGUMENT_BYTES);)*
 

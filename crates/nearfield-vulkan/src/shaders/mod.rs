@@ -12,7 +12,7 @@ use nearfield_core::mesh::winding::Weight;
 use nearfield_core::mesh::winding::curtain::RUNS;
 use nearfield_core::mesh::winding::patches::Node as PatchNode;
 
-use constants::PATCH_LEVELS;
+use constants::{PATCH_LEVELS, TEAMS, WORKGROUP};
 use declare::{Glsl, declarations, member, pointers, shader, structure};
 pub use declare::{In, Kernel, Out, Pointer, Shader, UVec2, UVec4, Vec4};
 
@@ -76,8 +76,9 @@ declarations! {
         scale, diagonal: f64;
         first_leaf, padding: u32;
     }
-    /// What one rule for signs or winding numbers reads. The other arrays are null.
+    /// A mesh with what one rule for signs or winding numbers reads. The other arrays are null.
     struct Signs {
+        mesh: Surface;
         links: In<Links>;
         pseudonormals, fronts: In<Vec3>;
         sides: In<Side>;
@@ -100,30 +101,43 @@ declarations! {
     struct CountCells { points: In<Vec3>; cells: Out<u32>; ranks: Out<UVec2>; origin: Vec3; scale: f64; }
     struct PlaceCells { cells: Out<UVec4>; order: Out<u32>; }
     struct FillOrder { cells: In<u32>; ranks: In<UVec2>; order: Out<u32>; }
+    /// A point's place among the candidates, and the bound on its distance. Its verdict comes later.
+    struct Shortlist { verdict, first, count: u32; upper: f32; }
+    struct Shortlisting {
+        rule: In<Signs>;
+        points: In<Vec3>;
+        shortlists: Out<Shortlist>;
+        /// The list of each candidate's row. Both have this `room`.
+        owners: Out<u32>;
+        candidates: Out<Entry>;
+        max_distance: f64;
+        room, padding: u32;
+    }
+    struct Measure { rule: In<Signs>; points: In<Vec3>; candidates: Out<Entry>; }
     struct Closest {
-        mesh: In<Surface>;
         rule: In<Signs>;
         points, normals: In<Vec3>;
+        shortlists: Out<Shortlist>;
+        candidates: In<Entry>;
         distances: Out<f64>;
         /// `pending` lists the rows whose verdicts ask for winding numbers.
-        faces, verdicts, pending: Out<u32>;
+        faces, pending: Out<u32>;
         max_distance, min_cosine: f64;
     }
     struct Winding {
-        mesh: In<Surface>;
         rule: In<Signs>;
         points: In<Vec3>;
-        verdicts: In<u32>;
+        verdicts: In<Shortlist>;
         crossings: Out<UVec2>;
-        /// The list of the rows that their crossings do not settle.
-        open: Out<u32>;
+        /// The lists of the rows whose crossings take long, and of those that they do not settle.
+        long_rows, open: Out<u32>;
         /// With verdicts, these are distances that get their signs.
         answers: Out<f64>;
         /// NaN if only the side of a level is wanted.
         tolerance: f64;
     }
     struct Cast {
-        mesh: In<Surface>;
+        rule: In<Signs>;
         origins, directions: In<Vec3>;
         /// Null unless the first hit is wanted. Then `faces` gets the number of hits.
         distances: Out<f64>;
@@ -133,7 +147,7 @@ declarations! {
         min_distance: f64;
     }
     struct KeepHits {
-        mesh: In<Surface>;
+        rule: In<Signs>;
         origins, directions: In<Vec3>;
         rows: RowLayout;
         distances: In<f64>;
@@ -156,8 +170,11 @@ declarations! {
         extents: In<Extent>;
         nodes: In<CloudNode>;
         leaves: In<CloudLeaf>;
+        /// The middle of the bulk, and the largest coordinate of a ray or a box as seen from there.
+        centre: Vec3;
+        ray_range: f32;
         /// Zero if no point is finite.
-        first_leaf, leaf_count: u32;
+        first_leaf, leaf_count, padding: u32;
     }
     struct RoundSummary { non_finite, has_crowds: u32; }
     struct Crowds {
@@ -212,8 +229,11 @@ declarations! {
     kernel CountCells = "count_cells";
     kernel PlaceCells = "place_cells";
     kernel FillOrder = "fill_order";
+    kernel Shortlisting = "shortlist" / TEAMS;
+    kernel Measure = "measure";
     kernel Closest = "closest", saves MeshState;
-    kernel Crossings(Winding) = "crossings", saves CrossingState;
+    kernel Crossings(Winding) = "crossings" / TEAMS;
+    kernel LongCrossings(Winding) = "long_crossings", saves CrossingState;
     kernel Winding = "winding", saves [WindingState; RUNS];
     kernel Cast = "cast", saves MeshState;
     kernel KeepHits = "keep_hits", saves u32;

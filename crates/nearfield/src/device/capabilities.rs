@@ -64,8 +64,18 @@ pub trait Backend: Sync {
         Ok(())
     }
 
-    /// The seconds that [`Backend::open`] would still take.
-    fn start_seconds(&self) -> f64 {
+    /// Whether this machine has no such device, so that `auto` may look for another on its GPU.
+    fn is_absent(&self) -> bool {
+        false
+    }
+
+    /// Starts it for `auto`, and says whether that may use it. Its `costs` may then be measured ones.
+    fn audition(&self, _: Workload, _: Threads) -> bool {
+        self.open().is_ok()
+    }
+
+    /// The seconds that [`Backend::audition`] would still take.
+    fn start_seconds(&self, _: Workload) -> f64 {
         0.0
     }
 

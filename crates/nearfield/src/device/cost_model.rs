@@ -11,7 +11,10 @@ const DECAY: f64 = 1.0 / 32.0;
 
 /// What an index holds.
 #[derive(Clone, Copy)]
-#[cfg_attr(not(feature = "cuda"), expect(dead_code, reason = "only a GPU has an upload"))]
+#[cfg_attr(
+    not(any(feature = "cuda", feature = "vulkan")),
+    expect(dead_code, reason = "only a GPU has an upload")
+)]
 pub enum Workload {
     Mesh { faces: usize },
     Cloud { points: usize },
@@ -80,6 +83,11 @@ impl CostModel {
         let saving = seconds(rival) - seconds(fastest);
         self.0[fastest].forgone += saving;
         if self.0[fastest].forgone + setup(rival) >= setup(fastest) { fastest } else { rival }
+    }
+
+    /// Replaces a device's first guesses, once it has been timed.
+    pub fn revise(&mut self, device: usize, costs: Costs) {
+        (self.0[device].first_guess, self.0[device].query) = (costs, costs.query);
     }
 
     /// Learns from a call on a device that was ready. What was learnt of the others decays, so
@@ -153,6 +161,17 @@ mod tests {
             on_gpu(model, load, READY)
         };
         assert_eq!((0..100).position(returns), Some(22));
+    }
+
+    #[test]
+    fn a_gpu_that_is_timed_as_slower_than_the_cpu_never_gets_a_call() {
+        let (model, load) = (&mut model(), load(10_000_000));
+        assert!(on_gpu(model, load, COLD));
+        model.revise(1, Costs { query: 2.0 * CPU.query, ..GPU });
+        for _ in 0..100 {
+            assert!(!on_gpu(model, load, READY));
+            model.record(load, 0, 1.0);
+        }
     }
 
     #[test]

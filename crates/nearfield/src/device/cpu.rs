@@ -15,7 +15,7 @@ use super::host_cloud::HostCloud;
 use crate::base::memory;
 
 /// The seconds that one core needs for a face of a BVH.
-const BUILD_PER_FACE: f64 = 300e-9;
+pub const BUILD_PER_FACE: f64 = 300e-9;
 
 /// [`Device::Cpu`] or [`Device::Brute`], which differ only in their indexes.
 pub struct Host(pub Device);

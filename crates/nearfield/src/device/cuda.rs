@@ -38,7 +38,11 @@ impl Backend for Cuda {
         Gpu::open().map(drop)
     }
 
-    fn start_seconds(&self) -> f64 {
+    fn is_absent(&self) -> bool {
+        nearfield_cuda::is_absent()
+    }
+
+    fn start_seconds(&self, _: Workload) -> f64 {
         if Gpu::is_open() { 0.0 } else { 0.5 }
     }
 

@@ -49,9 +49,8 @@ named! {
         Cpu = "cpu",
         /// The first NVIDIA GPU that the driver shows.
         Cuda = "cuda",
-        /// A GPU of any make that traces rays through Vulkan. It finds neighbours, casts rays and
-        /// tells inside from outside, but has no distance to a mesh and no fields. `Auto` never
-        /// picks it.
+        /// A GPU of any make, through Vulkan: distances, neighbours, rays and inside tests. `Auto`
+        /// weighs it where there is no CUDA.
         Vulkan = "vulkan",
         /// Every query against every face or point, on the CPU: slow, and right by definition. A
         /// field is sampled everywhere, with no use of its bounds.

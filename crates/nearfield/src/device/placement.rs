@@ -22,7 +22,10 @@ type Replicate<B> = Box<dyn Fn(&B, &dyn Backend, Site) -> Outcome<Box<B>> + Send
 /// A device that `auto` may pick.
 struct Candidate<B: ?Sized> {
     backend: &'static dyn Backend,
+    workload: Workload,
     upload_seconds: f64,
+    /// Whether it has passed its audition.
+    is_fit: AtomicBool,
     /// `None` once it is known that the device cannot be used.
     replica: OnceLock<Option<Box<B>>>,
     /// Whether it answered the latest call that was weighed.
@@ -56,7 +59,7 @@ impl<B: ?Sized> RefUnwindSafe for Placement<B> {}
 pub fn is_standby(options: IndexOptions, workload: Workload) -> bool {
     let mut accelerators = BACKENDS.iter().filter(|backend| backend.device() != Device::Cpu);
     let is_ready = |backend: &&dyn Backend| {
-        backend.start_seconds() == 0.0 && backend.costs(workload, options.pool()).is_some()
+        backend.start_seconds(workload) == 0.0 && backend.costs(workload, options.pool()).is_some()
     };
     options.device == Device::Auto && accelerators.any(is_ready)
 }
@@ -74,11 +77,13 @@ impl<B: ?Sized> Placement<B> {
         let workload =
             workload.filter(|_| options.device == Device::Auto && primary_device == Device::Cpu);
         let guess = |backend: &'static dyn Backend| {
-            Some((backend, backend.costs(workload?, options.pool())?))
+            Some((backend, backend.costs(workload?, options.pool())?, workload?))
         };
         let guesses: Vec<_> = BACKENDS.iter().copied().filter_map(guess).collect();
-        let candidates = guesses.iter().skip(1).map(|&(backend, costs)| Candidate {
+        let candidates = guesses.iter().skip(1).map(|&(backend, costs, workload)| Candidate {
             backend,
+            workload,
+            is_fit: false.into(),
             upload_seconds: costs.upload,
             replica: OnceLock::new(),
             is_warm: false.into(),
@@ -249,20 +254,36 @@ impl<B: ?Sized> Placement<B> {
             match candidate.replica.get() {
                 Some(Some(_)) => 0.0,
                 Some(None) => f64::INFINITY,
-                None => candidate.upload_seconds + candidate.backend.start_seconds(),
+                None => {
+                    candidate.upload_seconds + candidate.backend.start_seconds(candidate.workload)
+                }
             }
         };
-        let number = match self.costs.try_lock() {
-            Ok(mut costs) => costs.choose(load, setup).checked_sub(1)?,
-            Err(_) => {
-                self.candidates.iter().position(|candidate| candidate.is_warm.load(Relaxed))?
-            }
-        };
-        let Candidate { backend, replica, .. } = &self.candidates[number];
-        if replica.get().is_none() {
+        // A device that is started may prove unfit or slow, so the choice is then made again.
+        loop {
+            let number = match self.costs.try_lock() {
+                Ok(mut costs) => costs.choose(load, setup).checked_sub(1)?,
+                Err(_) => self.candidates.iter().position(|own| own.is_warm.load(Relaxed))?,
+            };
+            let Candidate { backend, workload, is_fit, replica, .. } = &self.candidates[number];
+            let threads = self.options.pool();
             // If another thread was first, its replica serves as well.
-            let _ = replica.set(backend.open().and_then(|()| self.replica(*backend, 0)).ok());
+            if is_fit.load(Relaxed) {
+                if replica.get().is_none() {
+                    let _ = replica.set(self.replica(*backend, 0).ok());
+                }
+                return Some((number, replica.get()?.as_deref()?));
+            }
+            if !backend.audition(*workload, threads) {
+                replica.set(None).ok()?;
+                continue;
+            }
+            is_fit.store(true, Relaxed);
+            if let (Some(timed), Ok(mut costs)) =
+                (backend.costs(*workload, threads), self.costs.try_lock())
+            {
+                costs.revise(number + 1, timed);
+            }
         }
-        Some((number, replica.get()?.as_deref()?))
     }
 }

@@ -8,7 +8,7 @@ use nearfield_io::Parts;
 use super::input::Data;
 use super::{Frame, Input, Pipeline};
 use crate::base::{Error, Points, bounds_of, memory, progress};
-use crate::device::{Device, IndexOptions};
+use crate::device::IndexOptions;
 use crate::field::{OpenedSource, Source};
 use crate::files::{Declaration, Declared, hold};
 use crate::index::{CloudIndex, MeshIndex, Reference};
@@ -171,9 +171,6 @@ impl Pipeline {
         let is_kept = |vertex: &u32| is_skipped.get(*vertex as usize) != Some(&true);
         let mut kept = memory::rows(faces.len(), 1)?;
         kept.extend(faces.iter().filter(|face| face.iter().all(is_kept)));
-        // Vulkan measures the points of these faces, but cannot find those that are nearest a cloud.
-        let options =
-            if options.device == Device::Vulkan { options.device(Device::Cpu) } else { options };
         let index = (!kept.is_empty()).then(|| MeshIndex::with_options(vertices, &kept, options));
         index.transpose().map_err(|error| input.blame(error))
     }

@@ -123,9 +123,12 @@ fn a_device_that_fails_a_check_is_never_used() {
     assert_says(gpu.query_seconds(Family::Mesh, threads), "failed the check");
 }
 
-fn fields_and_statistics_are_refused_and_never_done_elsewhere() {
+fn other_fields_and_statistics_are_refused_and_never_done_elsewhere() {
     let on = IndexOptions::default().device(Device::Vulkan);
-    assert_says(Sampler::with_options(Expression::new("x").unwrap(), on), "a field is not offered");
+    assert_says(
+        Sampler::with_options(Expression::new("x").unwrap(), on),
+        "distance to a mesh is not offered",
+    );
     assert_says(nearfield::Statistics::default().add_on(&[1.0], on), "values is not offered");
 }
 
@@ -145,6 +148,6 @@ tests! {
         a_missing_feature_is_named,
         an_operation_that_fails_its_check_is_left_to_integers,
         a_device_that_fails_a_check_is_never_used;
-    ONCE: fields_and_statistics_are_refused_and_never_done_elsewhere;
+    ONCE: other_fields_and_statistics_are_refused_and_never_done_elsewhere;
     NO_VULKAN: an_index_is_refused;
 }
