@@ -97,7 +97,7 @@ impl Gpu {
     /// Those of the process's GPU, if it is open and they have been measured.
     pub fn timed_query_seconds(family: Family) -> Option<f64> {
         // A forked child must not wait for its parent's lock.
-        let gpu = SHARED.try_lock().ok().filter(|_| !driver::is_forked())?.clone()?;
+        let gpu = SHARED.try_lock().ok()?.clone().filter(|_| !driver::is_forked())?;
         gpu.context.try_lock().ok()?.record.query_seconds[family as usize].get().copied()
     }
 
@@ -221,14 +221,23 @@ pub struct Limits {
 impl Limits {
     fn of(gpu: &GpuInfo) -> Self {
         let share = (gpu.memory_bytes / 4).min(gpu.largest_buffer);
-        let fuel_bits = if gpu.is_discrete() { 38 } else { 35 };
+        let (fuel_bits, row_bits) = match () {
+            _ if gpu.is_discrete() => (37, 18),
+            _ if gpu.is_software() => (31, 12),
+            _ => (35, 17),
+        };
         Self {
-            rows: ((share / ROW_BYTES) as usize).clamp(MIN_ROWS, 1 << (fuel_bits - 18).min(18)),
-            entries: ((share / ENTRY_BYTES) as usize).clamp(MIN_ROWS, 1 << 22),
+            rows: ((share / ROW_BYTES) as usize).clamp(MIN_ROWS, 1 << row_bits),
+            entries: ((share / ENTRY_BYTES) as usize).clamp(MIN_ROWS, 16 << row_bits),
             fuel: (1u64 << fuel_bits) as f32,
             // Mesa's software driver ends a thread's loops after 65,535 turns.
             fuel_per_query: if gpu.is_software() { 1 << 19 } else { 1 << 22 } as f32,
         }
+    }
+
+    /// Whether so many queries gain more from being sorted than that costs.
+    pub(crate) fn sorts(self, queries: usize) -> bool {
+        queries >= self.rows / 16
     }
 
     /// The limits for another try after the memory has run out.

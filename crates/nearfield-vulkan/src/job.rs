@@ -6,7 +6,6 @@
 //! needs no memory for them.
 
 use std::any::Any;
-use std::collections::VecDeque;
 use std::ops::Range;
 use std::sync::Arc;
 
@@ -21,11 +20,8 @@ use crate::gpu::Call;
 use crate::shaders::constants::{LIST_COUNT, LIST_ROWS, LIST_STEP};
 use crate::shaders::{In, Kernel, Launch, Trace};
 
-/// One chunk is filled while one is searched and one is emptied.
-const JOBS_IN_FLIGHT: usize = 3;
-/// The bytes that one task copies on the host, and those of a large array that go in one job.
+/// The bytes that one task copies on the host.
 const TASK_BYTES: usize = 1 << 16;
-const MAX_UPLOAD_BYTES: usize = 8 << 20;
 
 /// The rows that a launch works on.
 #[derive(Clone, Copy)]
@@ -69,6 +65,8 @@ struct Dispatch {
 
 enum Action {
     Dispatch(Box<Dispatch>),
+    /// It only writes an array that is new, so several of these need no barrier between them.
+    Initialise(Box<dyn Fn(&Commands<'_>)>),
     Other(Box<dyn Fn(&Commands<'_>)>),
 }
 
@@ -119,7 +117,7 @@ impl<'a> Job<'a> {
     pub fn filled<T: Pod>(&mut self, len: usize, word: u32) -> Result<Array<T>> {
         let array = self.array(len)?;
         // SAFETY: the job holds the array.
-        self.record("fill", move |commands| unsafe { commands.fill(array, word) });
+        self.initialise("fill", move |commands| unsafe { commands.fill(array, word) });
         Ok(array)
     }
 
@@ -128,7 +126,7 @@ impl<'a> Job<'a> {
         let words = self.array(LIST_ROWS + len)?;
         let count = if is_full { len as u32 } else { 0 };
         // SAFETY: the job holds the array.
-        self.record("fill", move |commands| unsafe {
+        self.initialise("fill", move |commands| unsafe {
             commands.fill(words.part(0..LIST_ROWS), count)
         });
         Ok(List(words))
@@ -149,9 +147,11 @@ impl<'a> Job<'a> {
         self.upload(points.len(), |row| points.at(row))
     }
 
+    /// Fills an array that is new.
+    ///
     /// # Safety
-    /// The array must outlive the job.
-    unsafe fn write<T: Pod + Send + Sync>(
+    /// It must outlive the job.
+    pub unsafe fn write<T: Pod + Send + Sync>(
         &mut self,
         array: Array<T>,
         value: impl Fn(usize) -> T + Sync,
@@ -162,7 +162,7 @@ impl<'a> Job<'a> {
         let slots = slots.with_min_len(TASK_BYTES.div_ceil(size_of::<T>()));
         self.call.copying(|| slots.for_each(|(at, slot)| *slot = value(at)));
         // SAFETY: the job holds the one array, and the caller the other.
-        self.record("upload", move |commands| unsafe { commands.copy(staged, array) });
+        self.initialise("upload", move |commands| unsafe { commands.copy(staged, array) });
         Ok(())
     }
 
@@ -206,6 +206,10 @@ impl<'a> Job<'a> {
         self.steps.push(Step(name, Action::Other(Box::new(record))));
     }
 
+    fn initialise(&mut self, name: &'static str, record: impl Fn(&Commands<'_>) + 'static) {
+        self.steps.push(Step(name, Action::Initialise(Box::new(record))));
+    }
+
     /// Adds the launch of a compute shader.
     ///
     /// # Safety
@@ -237,7 +241,7 @@ impl<'a> Job<'a> {
     }
 
     /// Submits the steps, and does not wait.
-    fn start(&mut self) -> Result<()> {
+    pub fn start(&mut self) -> Result<()> {
         self.submit(0..self.steps.len(), None)
     }
 
@@ -285,17 +289,16 @@ impl<'a> Job<'a> {
         // SAFETY: the job holds these two arrays, and those who added the steps answer for theirs.
         let submission = call.context.submit(times_launches, |commands| unsafe {
             commands.fill(left.0.part(0..LIST_ROWS), 0);
-            let mut follows_transfer = true;
+            let mut was_initialising = true;
             for number in steps {
                 let Step(name, action) = &self.steps[number];
-                // Fills and uploads only write arrays that are new.
-                let is_transfer = matches!(*name, "fill" | "upload");
-                if !is_transfer || !follows_transfer {
+                let initialises = matches!(action, Action::Initialise(_));
+                if !(initialises && was_initialising) {
                     commands.barrier();
                 }
-                follows_transfer = is_transfer;
+                was_initialising = initialises;
                 match action {
-                    Action::Other(record) => record(commands),
+                    Action::Initialise(record) | Action::Other(record) => record(commands),
                     Action::Dispatch(dispatch) => {
                         dispatch.record(
                             commands,
@@ -372,83 +375,4 @@ impl Dispatch {
         // SAFETY: as promised.
         unsafe { self.pipeline.launch(commands, &constants, size) }
     }
-}
-
-impl<'a> Call<'a> {
-    /// Runs a job for each chunk, so that the host's copies overlap with the GPU's work. `queue`
-    /// adds its steps, and `collect` takes its results, in the order of the chunks.
-    pub fn in_turns<T>(
-        self,
-        chunks: impl Iterator<Item = Range<usize>>,
-        mut queue: impl FnMut(&mut Job<'a>, Range<usize>) -> Result<T>,
-        mut collect: impl FnMut(&Job<'a>, Range<usize>, T) -> Result<()>,
-    ) -> Result<()> {
-        let mut in_flight = VecDeque::new();
-        let mut finish = |(mut job, chunk, fetched): (Job<'a>, _, _)| {
-            job.finish()?;
-            collect(&job, chunk, fetched)
-        };
-        for chunk in chunks {
-            checkpoint();
-            let mut job = Job::new(self);
-            let fetched = queue(&mut job, chunk.clone())?;
-            job.start()?;
-            in_flight.push_back((job, chunk, fetched));
-            if in_flight.len() == JOBS_IN_FLIGHT {
-                in_flight.pop_front().map(&mut finish).transpose()?;
-            }
-        }
-        in_flight.into_iter().try_for_each(finish)
-    }
-
-    /// So many queries, in even chunks within the limits.
-    pub fn chunks(self, len: usize) -> impl Iterator<Item = Range<usize>> {
-        even_chunks(len, self.settings.limits.rows)
-    }
-
-    /// The same for rows of entries, given where each starts.
-    pub fn chunks_of_rows(
-        self,
-        len: usize,
-        start: impl Fn(usize) -> usize,
-    ) -> impl Iterator<Item = Range<usize>> {
-        let limits = self.settings.limits;
-        let after = move |chunk: &Range<usize>| {
-            let (first, mut ends) =
-                (chunk.end, chunk.end + 1..len.min(chunk.end + limits.rows) + 1);
-            while ends.len() > 1 {
-                let middle = ends.start.midpoint(ends.end);
-                let fits = start(middle) - start(first) <= limits.entries;
-                ends = if fits { middle..ends.end } else { ends.start..middle };
-            }
-            (first < len).then_some(first..ends.start)
-        };
-        std::iter::successors(Some(0..0), after).skip(1)
-    }
-
-    /// A copy of some values that lives as long as an `arena`.
-    pub fn upload<T: Pod + Send + Sync>(
-        self,
-        arena: &mut Arena,
-        len: usize,
-        value: impl Fn(usize) -> T + Sync,
-    ) -> Result<Array<T>> {
-        let array = arena.array(Place::Gpu, len)?;
-        let bytes = MAX_UPLOAD_BYTES.min(size_of::<Vec3>() * 2 * self.settings.limits.rows);
-        // SAFETY: the arena is borrowed until the jobs are over.
-        let write = |job: &mut Job<'_>, part: Range<usize>| unsafe {
-            job.write(array.part(part.clone()), |at| value(part.start + at))
-        };
-        self.in_turns(even_chunks(len, bytes.div_ceil(size_of::<T>())), write, |_, _, ()| Ok(()))?;
-        Ok(array)
-    }
-
-    pub fn copy_of<T: Pod + Send + Sync>(self, arena: &mut Arena, values: &[T]) -> Result<In<T>> {
-        Ok(self.upload(arena, values.len(), |at| values[at])?.input())
-    }
-}
-
-fn even_chunks(len: usize, max_len: usize) -> impl Iterator<Item = Range<usize>> {
-    let step = len.div_ceil(len.div_ceil(max_len).max(1)).max(1);
-    (0..len).step_by(step).map(move |first| first..len.min(first + step))
 }

@@ -5,6 +5,7 @@
 //! device is used before it has passed its `check`.
 
 mod check;
+mod chunks;
 mod cloud;
 mod context;
 mod driver;

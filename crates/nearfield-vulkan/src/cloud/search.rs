@@ -19,9 +19,7 @@ use crate::shaders::constants::NO_POINT;
 use crate::shaders::{CloudQueries, Count, In, Nearest, Out, SumRows, Sums};
 use crate::sort::{Sorted, layout_of, sort_rows};
 
-/// Fewer queries gain less from sorting than it costs.
-const MIN_SORTED_QUERIES: usize = 1 << 14;
-/// Fewer could not repay finding out whether rays are faster.
+/// Fewer queries could not repay finding out whether rays are faster.
 const MIN_RACED_QUERIES: usize = 1 << 18;
 
 impl DeviceCloud {
@@ -52,7 +50,7 @@ impl DeviceCloud {
             first_row: rows.start as u32,
             excludes_self: queries.excludes_self().into(),
         };
-        if rows.len() < MIN_SORTED_QUERIES {
+        if !job.call.settings.limits.sorts(rows.len()) {
             return Ok((view, Todo::Count(rows.len())));
         }
         let order = job.list(rows.len(), true)?;

@@ -28,9 +28,7 @@ use crate::shaders::{
 };
 pub(crate) use upload::{DeviceMesh, Rule};
 
-/// Fewer queries gain less from sorting than it costs.
-const MIN_SORTED_QUERIES: usize = 1 << 14;
-/// The points whose box the cells of that sort span.
+/// The points whose box the cells of the queries' sort span.
 const SAMPLES: usize = 64;
 /// The room for the shortlists. A point whose nearest place is a vertex has about six faces.
 const CANDIDATES_PER_QUERY: usize = 7;
@@ -105,7 +103,7 @@ impl RayBackend for VulkanMesh {
 /// Copies some points, and orders them so that threads side by side read the same blocks.
 fn upload_in_order(job: &mut Job<'_>, points: Points<'_>) -> Result<(Array<Vec3>, Todo)> {
     let (on_gpu, len) = (job.upload_points(points)?, points.len());
-    if len < MIN_SORTED_QUERIES {
+    if !job.call.settings.limits.sorts(len) {
         return Ok((on_gpu, Todo::Count(len)));
     }
     // A point beyond the cells counts as on their border.
