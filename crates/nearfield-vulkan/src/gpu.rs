@@ -237,7 +237,7 @@ impl Limits {
 
     /// Whether so many queries gain more from being sorted than that costs.
     pub(crate) fn sorts(self, queries: usize) -> bool {
-        queries >= self.rows / 16
+        queries >= (self.rows / 16).max(2 * MIN_ROWS)
     }
 
     /// The limits for another try after the memory has run out.

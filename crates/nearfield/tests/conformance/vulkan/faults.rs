@@ -42,15 +42,15 @@ fn assert_says<R>(result: Result<R, impl Into<Error> + Debug>, words: &str) {
 }
 
 fn work_is_cut_to_the_memory_that_is_left_and_none_is_an_error() {
-    let queries = queries(&open::<LITTLE_MEMORY>().unwrap(), 60_000);
+    let queries = queries(&open::<LITTLE_MEMORY>().unwrap(), 20_000);
     // The limit only rises, so that no spare buffer of an earlier call exceeds it.
     MAX_ALLOCATION_BYTES.store(1000, Relaxed);
     for query in &queries {
         assert_eq!(query().unwrap_err().kind, DeviceErrorKind::OutOfMemory);
         assert_says(query(), "out of memory");
     }
-    // Less than the points alone take.
-    MAX_ALLOCATION_BYTES.store(500_000, Relaxed);
+    // Less than the points of a chunk take.
+    MAX_ALLOCATION_BYTES.store(70_000, Relaxed);
     let cut = queries.each_ref().map(|query| {
         DENIED_ALLOCATIONS.store(0, Relaxed);
         let found = query().unwrap();
@@ -110,7 +110,7 @@ fn an_operation_that_fails_its_check_is_left_to_integers() {
 
 fn a_device_that_fails_a_check_is_never_used() {
     assert_says(open::<WRONG_INTEGERS>(), "failed the check against the CPU");
-    let (gpu, threads) = (open::<WRONG_COMPARISON>().unwrap(), Threads::default());
+    let (gpu, threads) = (open::<WRONG_CONSTANT>().unwrap(), Threads::default());
     let cube = Shape::cube(1);
     assert_says(
         VulkanMesh::new(gpu.clone(), &cube.surface(), threads),

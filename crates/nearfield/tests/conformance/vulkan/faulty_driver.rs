@@ -7,6 +7,7 @@ use std::sync::atomic::{AtomicI64, AtomicU64, Ordering::Relaxed};
 
 use ash::vk;
 use nearfield_core::backend::DeviceResult;
+use nearfield_core::geometry::LARGEST_COORDINATE;
 use nearfield_vulkan::{Arithmetic, Gpu, instance};
 
 /// No allocation exceeds `MAX_ALLOCATION_BYTES`.
@@ -17,8 +18,8 @@ pub const LOSS: u8 = 1;
 pub const WRONG_QUOTIENT: u8 = 2;
 /// It makes a sum of each difference of integers.
 pub const WRONG_INTEGERS: u8 = 3;
-/// It turns `<=` of float32 into `>`, which only the searches have.
-pub const WRONG_COMPARISON: u8 = 4;
+/// It makes zero of the largest coordinate, which only the searches have.
+pub const WRONG_CONSTANT: u8 = 4;
 /// The GPU has neither float64 nor any extension.
 pub const PLAIN: u8 = 5;
 pub const NO_INT64: u8 = 6;
@@ -165,23 +166,27 @@ unsafe extern "system" fn create_shader_module<const FAULT: u8>(
     }
 }
 
-/// Changes one opcode of SPIR-V for another, where the result has 64 bits or is a vector of booleans.
+/// Changes some instructions of SPIR-V, but none that an address depends on.
 fn miscompiled(mut words: Vec<u32>, fault: u8) -> Vec<u32> {
-    let [type_int, type_float, type_vector] = [21, 22, 23];
+    // The opcodes of a type of 64 bits, of an operation on it, and of what that becomes.
     let (kind, right, wrong) = match fault {
-        WRONG_QUOTIENT => (type_float, 136, 133),
-        WRONG_INTEGERS => (type_int, 130, 128),
-        WRONG_COMPARISON => (type_vector, 188, 186),
-        _ => return words,
+        WRONG_QUOTIENT => (22, 136, 133),
+        WRONG_INTEGERS => (21, 130, 128),
+        _ => (0, 0, 0),
     };
+    let largest: [u32; 2] = bytemuck::cast(LARGEST_COORDINATE);
     let (mut at, mut types) = (5, Vec::new());
     while let Some(&first) = words.get(at) {
-        if first & 0xffff == kind && (kind == type_vector || words[at + 2] == 64) {
-            types.push(words[at + 1]);
-        } else if first & 0xffff == right && types.contains(&words[at + 1]) {
-            words[at] ^= right ^ wrong;
+        let (opcode, len) = (first & 0xffff, (first >> 16) as usize);
+        let instruction = &mut words[at..at + len];
+        if opcode == kind && instruction[2] == 64 {
+            types.push(instruction[1]);
+        } else if opcode == right && types.contains(&instruction[1]) {
+            instruction[0] ^= right ^ wrong;
+        } else if fault == WRONG_CONSTANT && instruction.ends_with(&largest) {
+            instruction[len - 2..].fill(0);
         }
-        at += (first >> 16) as usize;
+        at += len;
     }
     words
 }
