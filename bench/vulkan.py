@@ -2,7 +2,7 @@
 """Time Vulkan on this machine's GPU beside CUDA and the CPU, from host array to host array.
 
 A mesh has its signed distances, with the index built. A cloud has its build and its search of
-itself for 50 neighbours, within radii that hold about so many points in the median. `vulkan` is
+itself for k neighbours, within radii that hold about so many points in the median. `vulkan` is
 what `--device vulkan` does, `integers` is that with none of the device's float64, and `rays` has
 ray tracing find the leaves. Every answer is compared with the CPU's.
 """
@@ -46,7 +46,7 @@ def run_example(args: argparse.Namespace, lists: list[Any], **arrays: Array) -> 
 def measure(name: str, source: Source, args: argparse.Namespace) -> Iterator[Row]:
     if name in workloads.CLOUD:
         points = workloads.CLOUD[name](source)[: args.points]
-        return run_example(args, [args.methods, args.holds], points=points)
+        return run_example(args, [args.methods, [args.k], args.holds], points=points)
     vertices, faces, points = workloads.MESH[name](source)
     methods = [method for method in args.methods if method != "rays"]
     return run_example(
@@ -81,6 +81,7 @@ def main() -> None:
     parser = command_line.parser(__doc__)
     names = [*workloads.MESH, *workloads.CLOUD]
     parser.add_argument("--only", nargs="+", choices=names, default=[*workloads.MESH, *CLOUDS])
+    parser.add_argument("--k", type=command_line.positive, default=50)
     parser.add_argument("--holds", nargs="+", type=int, default=[50, 500, 5000])
     parser.add_argument("--methods", nargs="+", choices=METHODS, default=METHODS)
     parser.add_argument("--points", type=int, help="at most so many of each workload")

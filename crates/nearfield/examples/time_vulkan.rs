@@ -2,8 +2,8 @@
 //! each case and method.
 //!
 //! The arguments are a folder of raw arrays and the methods, with commas between them. With
-//! `vertices` and `faces` it times the distances of the `points`. Otherwise they search themselves
-//! at k = 50, and a third argument lists the numbers of points that the radii hold in the median.
+//! `vertices` and `faces` it times the distances of the `points`. Otherwise they search themselves,
+//! and two more arguments are k and the numbers of points that the radii hold in the median.
 
 use std::error::Error;
 use std::path::Path;
@@ -28,7 +28,6 @@ use nearfield_vulkan::{
 };
 use serde_json::{Value, json};
 
-const K: usize = 50;
 const OWN: Queries = Queries::Own { exclude_self: false };
 const SIGNED: Search = Search { sign: SignMethod::Auto, max_distance: f64::INFINITY, faces: false };
 /// A method is run so many times, or as often as fits into `TIME_LIMIT`.
@@ -47,12 +46,14 @@ fn read<T: Pod>(folder: &str, name: &str) -> std::io::Result<Vec<T>> {
 }
 
 fn run() -> Result<(), Box<dyn Error>> {
-    let [_, folder, methods, holdings @ ..] = &std::env::args().collect::<Vec<_>>()[..] else {
-        return Err("name the folder, the methods, and for a cloud what the radii hold".into());
+    let [_, folder, methods, of_cloud @ ..] = &std::env::args().collect::<Vec<_>>()[..] else {
+        return Err(
+            "name the folder, the methods, and for a cloud k and what the radii hold".into()
+        );
     };
     let points: &[[f64; 3]] = &read(folder, "points")?;
     let (threads, simd) = (Threads::default(), SimdLevel::chosen()?);
-    let [holdings] = holdings else {
+    let [k, holdings] = of_cloud else {
         let vertices: Vec<[f64; 3]> = read(folder, "vertices")?;
         let surface = &Arc::new(Surface::new((&vertices).into(), &read(folder, "faces")?)?);
         let ask = |mesh: &dyn SurfaceBackend| {
@@ -75,10 +76,11 @@ fn run() -> Result<(), Box<dyn Error>> {
         });
     };
 
+    let k = k.parse()?;
     let cpu = || CpuCloud::new(points.into(), threads, simd);
     for holds in holdings.split(',') {
         let radius = median_radius(&cpu()?, points, holds.parse()?)?;
-        let ask = |cloud: &dyn NeighborBackend| search(cloud, OWN, points.len(), K, radius);
+        let ask = |cloud: &dyn NeighborBackend| search(cloud, OWN, points.len(), k, radius);
         let expected = ask(&cpu()?)?;
         for method in methods.split(',') {
             let row = match method {

@@ -20,6 +20,10 @@ use crate::context::Context;
 use crate::driver::Result;
 use crate::gpu::{Call, Settings};
 use crate::mesh::DeviceMesh;
+use crate::shaders::{
+    Closest, Count, Crossings, Fit, Kernel, LongCrossings, Measure, Nearest, Shortlisting, Sort,
+    Winding,
+};
 
 const RINGS: u32 = 24;
 const QUERIES: usize = 1 << 10;
@@ -69,6 +73,14 @@ pub(super) fn torus(rings: u32, holes: usize) -> Arc<Surface> {
 }
 
 fn mesh_agrees(call: Call<'_>) -> Result<bool> {
+    call.context.load(&[
+        Winding::SHADER,
+        Closest::SHADER,
+        Crossings::SHADER,
+        LongCrossings::SHADER,
+        Measure::SHADER,
+        Shortlisting::SHADER,
+    ])?;
     let surface = torus(RINGS, 20);
     let mut points = near_torus(QUERIES, 0.6);
     points.extend(surface.triangles.iter().take(64).map(|face| face.corners[0]));
@@ -97,6 +109,7 @@ pub(super) fn neighbors(
 }
 
 fn cloud_agrees(call: Call<'_>) -> Result<bool> {
+    call.context.load(&[Nearest::SHADER, Count::SHADER, Fit::SHADER, Sort::SHADER])?;
     let mut points = near_torus(QUERIES, 0.02);
     // Ties, duplicates and an outlier.
     let lattice =

@@ -7,6 +7,7 @@ mod arithmetic;
 mod speed;
 
 use std::sync::OnceLock;
+use std::sync::atomic::AtomicUsize;
 
 use nearfield_core::backend::DeviceError;
 
@@ -31,6 +32,8 @@ pub enum Family {
 pub(crate) struct Record {
     gives_the_cpus_bits: [OnceLock<bool>; 2],
     pub query_seconds: [OnceLock<f64>; 2],
+    /// The queries of large searches so far.
+    searched: AtomicUsize,
     /// For a radius that is given, and for one that is planned.
     faster_traversal: [OnceLock<Traversal>; 2],
 }

@@ -1,6 +1,7 @@
 //! Times a device on a torus, once for each question that a choice depends on.
 
 use std::sync::OnceLock;
+use std::sync::atomic::Ordering::Relaxed;
 use std::time::Instant;
 
 use nearfield_core::backend::Search;
@@ -22,6 +23,8 @@ const NOISE: f64 = 0.02;
 const RADIUS: f64 = 0.025;
 /// Rays must be so much faster, as a call with a new radius also builds their structures.
 const MIN_GAIN: f64 = 1.2;
+/// The race takes a tenth of a second, which fewer could not repay.
+const QUERIES_BEFORE_RACE: usize = 1 << 23;
 
 fn once<T: Copy>(kept: &OnceLock<T>, measure: impl FnOnce() -> Result<T>) -> Result<T> {
     kept.get()
@@ -68,9 +71,12 @@ pub fn query_seconds(call: Call<'_>, family: Family) -> Result<f64> {
     })
 }
 
-/// Races rays against the BVH, whose answers they must give. Vulkan does not say whether a GPU has
-/// ray-tracing cores, or how fast they are.
-pub fn faster_traversal(call: Call<'_>, is_planned: bool) -> Result<Traversal> {
+/// The traversal for a chunk of so many queries. Rays race against the BVH, whose answers they must
+/// give: Vulkan does not say whether a GPU has ray-tracing cores, or how fast they are.
+pub fn faster_traversal(call: Call<'_>, queries: usize, is_planned: bool) -> Result<Traversal> {
+    if call.context.record.searched.fetch_add(queries, Relaxed) < QUERIES_BEFORE_RACE {
+        return Ok(Traversal::Bvh);
+    }
     once(&call.context.record.faster_traversal[usize::from(is_planned)], || {
         let points = near_torus(QUERIES, NOISE);
         let queries = Queries::Own { exclude_self: false };

@@ -19,8 +19,8 @@ use crate::shaders::constants::NO_POINT;
 use crate::shaders::{CloudQueries, Count, In, Nearest, Out, SumRows, Sums};
 use crate::sort::{Sorted, layout_of, sort_rows};
 
-/// Fewer queries could not repay finding out whether rays are faster.
-const MIN_RACED_QUERIES: usize = 1 << 18;
+/// A chunk of fewer queries could not repay an acceleration structure.
+const MIN_TRACED_QUERIES: usize = 1 << 15;
 
 impl DeviceCloud {
     /// Puts some rows' queries on the GPU, and orders them so that threads side by side read the
@@ -65,11 +65,13 @@ impl DeviceCloud {
 
     /// Whether rays list the leaves for so many queries, with a radius that is planned or given.
     fn traces_rays(&self, call: Call<'_>, queries: usize, is_planned: bool) -> Result<bool> {
-        let may_race = queries >= MIN_RACED_QUERIES && !call.context.info.is_software();
+        let may_race = queries >= MIN_TRACED_QUERIES && !call.context.info.is_software();
         Ok(match call.settings.traversal {
             _ if !self.structures.can_be_built(call) => false,
             Some(traversal) => traversal == Traversal::Rays,
-            None => may_race && check::faster_traversal(call, is_planned)? == Traversal::Rays,
+            None => {
+                may_race && check::faster_traversal(call, queries, is_planned)? == Traversal::Rays
+            }
         })
     }
 
@@ -84,7 +86,7 @@ impl DeviceCloud {
         let (rows, len) = layout_of(job, all, chunk.clone())?;
         // The rows of a radius search hold all that is within it, so no smaller radius would do.
         let is_planned = matches!(all, Rows::Even(_)) || radius.is_infinite();
-        let traces_rays = self.traces_rays(job.call, queries.len(self.points.len), is_planned)?;
+        let traces_rays = self.traces_rays(job.call, chunk.len(), is_planned)?;
         // A missing entry sorts last.
         let entries = job.filled(len, u32::MAX)?;
         let (queries, todo) = self.queries(job, queries, radius.into(), chunk)?;
@@ -163,7 +165,7 @@ impl DeviceCloud {
             let (mut queries, todo) = self.queries(job, queries, radius, chunk)?;
             // SAFETY: the job's arrays have these rows.
             unsafe {
-                if self.traces_rays(call, len, false)? {
+                if self.traces_rays(call, todo.len(), false)? {
                     queries = self.structures.list_leaves(job, queries, todo)?;
                 }
                 job.launch(todo, Count { bvh: self.view, queries, counts: counts.output() })?;

@@ -1,6 +1,7 @@
 //! The pipelines, from the embedded SPIR-V.
 
 use ash::vk::{self, RayTracingShaderGroupTypeKHR as GroupKind, ShaderStageFlags as Stage};
+use nearfield_core::runtime::parallel::*;
 
 use super::buffer::Allocation;
 use super::{Array, Commands, Context, Place};
@@ -37,6 +38,11 @@ impl Context {
         self.pipeline_of(&[(Stage::COMPUTE, shader)])
     }
 
+    /// Compiles some shaders side by side. That takes seconds until the driver has them in its cache.
+    pub fn load(&self, shaders: &[Shader]) -> Result<()> {
+        shaders.par_iter().with_max_len(1).try_for_each(|&shader| self.pipeline(shader).map(drop))
+    }
+
     /// For a device that traces rays.
     pub fn ray_pipeline(&self) -> Result<Pipeline> {
         let stages =
@@ -46,8 +52,7 @@ impl Context {
 
     fn pipeline_of(&self, shaders: &[(Stage, Shader)]) -> Result<Pipeline> {
         let key = (shaders[0].1.name, self.native());
-        let mut kept = lock(&self.pipelines);
-        if let Some(&pipeline) = kept.get(&key) {
+        if let Some(&pipeline) = lock(&self.pipelines).get(&key) {
             return Ok(pipeline);
         }
         let mut new = Pipeline::default();
@@ -60,7 +65,12 @@ impl Context {
             let records = |()| if shaders.len() > 1 { new.write_records(self) } else { Ok(()) };
             compiled.and_then(records).inspect_err(|_| new.destroy(self))?;
         }
-        Ok(*kept.entry(key).or_insert(new))
+        let kept = *lock(&self.pipelines).entry(key).or_insert(new);
+        if kept.handle != new.handle {
+            // SAFETY: another thread was first, and nothing knows this one.
+            unsafe { new.destroy(self) };
+        }
+        Ok(kept)
     }
 }
 

@@ -47,7 +47,10 @@ pub fn open<const FAULT: u8>() -> DeviceResult<Arc<Gpu>> {
     };
     let faulty =
         ash::Instance::from_parts_1_3(real.handle(), first, second, real.fp_v1_3().clone());
-    Gpu::open(&faulty, Arithmetic::Checked)
+    Gpu::open(
+        &faulty,
+        if FAULT == WRONG_INTEGERS { Arithmetic::Integers } else { Arithmetic::Checked },
+    )
 }
 
 unsafe extern "system" fn no_extensions(
