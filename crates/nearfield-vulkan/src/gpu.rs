@@ -4,7 +4,7 @@
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
-use nearfield_core::backend::DeviceErrorKind;
+use nearfield_core::backend::{DeviceError, DeviceErrorKind};
 use nearfield_core::runtime::driver_lock::Shared;
 use nearfield_core::runtime::parallel::serially;
 use nearfield_core::runtime::threads::Threads;
@@ -74,8 +74,13 @@ impl Gpu {
     pub fn open(instance: &ash::Instance, arithmetic: Arithmetic) -> Result<Arc<Self>> {
         let mut info = listing::chosen(instance)?;
         info.has_float64 &= arithmetic == Arithmetic::Checked;
-        let context = Mutex::new(checked_context(instance, &info)?);
-        Ok(Arc::new(Self { info, instance: instance.clone(), context }))
+        let mut context = checked_context(instance, &info);
+        // NVIDIA's driver offers ray tracing even where that cannot start, as without CUDA.
+        let cannot_start = |error: &DeviceError| error.kind == DeviceErrorKind::Unavailable;
+        if context.as_ref().is_err_and(cannot_start) && std::mem::take(&mut info.traces_rays) {
+            context = checked_context(instance, &info);
+        }
+        Ok(Arc::new(Self { info, instance: instance.clone(), context: Mutex::new(context?) }))
     }
 
     /// The settings that suit this GPU.

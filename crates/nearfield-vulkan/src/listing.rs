@@ -14,6 +14,9 @@ pub const RAY_EXTENSIONS: [&CStr; 3] = [
     khr::deferred_host_operations::NAME,
 ];
 
+/// Its PCI vendor ID.
+const NVIDIA: u32 = 0x10de;
+
 /// The kinds of GPU, in order of preference.
 const KINDS: [(vk::PhysicalDeviceType, &str); 5] = [
     (vk::PhysicalDeviceType::DISCRETE_GPU, "discrete"),
@@ -32,7 +35,10 @@ pub struct GpuInfo {
     pub obstacle: Option<String>,
     /// Whether it was chosen to do the work.
     pub is_chosen: bool,
-    /// Whether it has ray-tracing pipelines.
+    /// Whether it is NVIDIA's and `CUDA_VISIBLE_DEVICES` is set, which does not say which GPU of
+    /// Vulkan's it leaves.
+    pub may_be_hidden: bool,
+    /// Whether it has ray-tracing pipelines that can be used.
     pub traces_rays: bool,
     /// Whether shaders may use its float64, and whether it can promise for that: subnormals,
     /// signed zeros with infinities and NaN, and rounding to nearest.
@@ -68,6 +74,8 @@ impl GpuInfo {
             memory_bytes: own_heaps.map(|heap| heap.size).max().unwrap_or(0),
             kind: KINDS.iter().position(|kind| kind.0 == properties.device_type).unwrap_or(3),
             version: properties.api_version,
+            may_be_hidden: properties.vendor_id == NVIDIA
+                && std::env::var_os("CUDA_VISIBLE_DEVICES").is_some(),
             ..Self::default()
         };
         info.obstacle = info.examine(instance).err();
@@ -84,8 +92,9 @@ impl GpuInfo {
             .map_err(|code| format!("its driver cannot list its extensions: {code}"))?;
         let is_offered =
             |name: &&CStr| offered.iter().any(|own| own.extension_name_as_c_str() == Ok(name));
-        // The features for rays come with their extensions.
-        self.traces_rays = RAY_EXTENSIONS.iter().all(is_offered);
+        // The features for rays come with their extensions. NVIDIA's driver starts CUDA for those,
+        // and crashes if that does not show the GPU.
+        self.traces_rays = RAY_EXTENSIONS.iter().all(is_offered) && !self.may_be_hidden;
 
         let mut general = vk::PhysicalDeviceMaintenance3Properties::default();
         let mut floats = vk::PhysicalDeviceFloatControlsProperties::default();

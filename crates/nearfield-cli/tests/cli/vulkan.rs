@@ -44,11 +44,13 @@ fn a_missing_driver_or_gpu_is_named() {
 #[ignore = "needs Vulkan"]
 fn jobs_write_the_cpus_bytes() {
     let folder = Folder::new();
+    folder.write("apart.obj", "v 3 -5 0\nv 3 5 0\nv 4 0 5\nf 1 2 3\n");
     for (job, output) in [
         ("neighbors points.csv --queries cube.obj -k 2", "out.csv"),
         ("neighbors cube.obj --radius 1", "out.csv"),
         ("distance cube.obj points.csv", "out.csv"),
         ("distance points.csv cube.obj", "out.csv"),
+        ("distance apart.obj cube.obj", "out.csv"),
         ("thickness cube.obj --samples 500", "out.ply"),
         ("thickness cube.obj --samples 500 --method sphere", "out.ply"),
         ("sdf cube.obj --resolution 21", "out.npy"),

@@ -15,6 +15,8 @@ float reach_sq;
 // The query as seen from the anchor of the block that was entered, and the slack there.
 vec3 position;
 float slack;
+// If the node that was scored last is far, about its squared distance; else zero.
+float far_sq = 0.0;
 // The leaves that are left of the ray's list, and a Bloom filter of those that it has given.
 uint listed = 0, list_end = 0;
 uint64_t seen = 0;
@@ -33,14 +35,24 @@ void enter(uint block) {
 }
 
 vec4 scores(uint node, uint quad) {
-    vec4 gap_sq = vec4(0.0), centre_sq = vec4(CLOUD_FLOOR);
+    vec4 gap_sq = vec4(0.0), centre_sq = vec4(CLOUD_FLOOR), beyond_anchor = vec4(0.0);
     [[unroll]] for (uint axis = 0; axis < 3; axis++) {
-        precise vec4 before = cloud.nodes.at[node].low[axis][quad] - position[axis], past = position[axis] - cloud.nodes.at[node].high[axis][quad];
-        vec4 gap = max(max(before, past), 0.0), centre = before - past;
+        vec4 low = cloud.nodes.at[node].low[axis][quad], high = cloud.nodes.at[node].high[axis][quad];
+        vec4 nearest = min(max(position[axis].xxxx, low), high), centre = 0.5 * (low + high) - position[axis];
+        precise vec4 gap = nearest - position[axis];
         gap_sq = fma(gap, gap, gap_sq), centre_sq = fma(centre, centre, centre_sq);
+        beyond_anchor = fma(nearest, nearest - 2.0 * position[axis], beyond_anchor);
     }
-    // Of the boxes that hold the query, that with the nearest centre comes first.
-    vec4 keys = IS_ORDERED ? mix(gap_sq - slack, -1.0 / centre_sq, lessThanEqual(gap_sq, vec4(slack))) : gap_sq - slack;
+    // A negative score only orders. Of the boxes that hold the query, that with the nearest centre comes first. From
+    // afar the squares round to the same, but not their differences from the anchor's.
+    vec4 keys = gap_sq - slack;
+    float size = EXTENT(node).diagonal, away_sq = dot(position, position);
+    far_sq = size * size < away_sq / float(1 << 24) ? 1.01 * away_sq : 0.0;
+    if (IS_ORDERED && far_sq > 0.0) {
+        keys = mix(min(beyond_anchor - size * (size + 2.0 * sqrt(away_sq)), 0.0), keys, greaterThan(keys, vec4(reach_sq)));
+    } else if (IS_ORDERED) {
+        keys = mix(keys, -1.0 / centre_sq, lessThanEqual(keys, vec4(0.0)));
+    }
     return mix(keys, vec4(NO_KEY), greaterThanEqual(uvec4(0, 1, 2, 3) + 4 * quad, uvec4(EXTENT(node).children)));
 }
 
@@ -50,7 +62,7 @@ uint child(uint node, uint lane, float score) {
 }
 
 // Whether float64 might rule out a box that has this score.
-bool is_in_doubt(float score) { return reach_sq >= FARTHEST * FARTHEST || (max(score, 0.0) + 2.0 * slack) * (1.0 + 4.0 * (CLOUD_GROWTH - 1.0)) >= reach_sq; }
+bool is_in_doubt(float score) { return reach_sq >= FARTHEST * FARTHEST || (max(score, far_sq) + 2.0 * slack) * (1.0 + 4.0 * (CLOUD_GROWTH - 1.0)) >= reach_sq; }
 
 // Rounding keeps order, so no point of the block is nearer.
 Real distance_to_box(uint block) {

@@ -40,8 +40,6 @@ vec4 distances_sq(uint block, uint quad, bool of_triangles) {
     return used_only(block, quad, of_triangles ? triangle_distances_sq(x, y, z, shape) : box_distances_sq(x, y, z, shape));
 }
 
-vec4 scores(uint node, uint quad) { return distances_sq(node, quad, false); }
-
 float leaf_cutoff() {
     float reach = fma(upper, GROWTH, slack);
     return reach * reach;

@@ -2,7 +2,7 @@
 //
 // A team of four threads shares a point, and each takes a quad of every block, so that they read adjacent memory.
 // They talk through shared memory, and the teams of a workgroup stay in step. A team gives up if its fuel or its
-// room runs out, and leaves the point to closest.comp.
+// room runs out, and leaves the point to search.comp.
 
 #version 460
 #extension GL_GOOGLE_include_directive : require
@@ -96,5 +96,6 @@ void main() {
         args.owners.at[LIST_ROWS + first + before + i] = row, args.candidates.at[first + before + i].index = listed[i].x;
     }
     bool is_complete = count == 0 || count < GIVEN_UP && first + count <= args.room;
-    if (quad == 0) args.shortlists.at[row] = Shortlist(0, first, is_complete ? count : NO_SHORTLIST, upper);
+    if (quad == 0) args.shortlists.at[row] = Shortlist(0, first, count, upper);
+    if (quad == 0 && !is_complete) append(args.long_rows, row);
 }

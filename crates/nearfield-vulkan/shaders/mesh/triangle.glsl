@@ -2,7 +2,7 @@
 
 #include "mesh/surface.glsl"
 
-// The twin of `Triangle::closest`. It gives the distance, the face, and the closest feature as the group.
+// The twin of `Triangle::closest`.
 Entry closest(uint face, Vec3 point) {
     Vec3 normal = surface.triangles.at[face].normal, across[3];
     Real edges_sq[3];

@@ -21,8 +21,8 @@ use crate::driver::Result;
 use crate::gpu::{Call, Settings};
 use crate::mesh::DeviceMesh;
 use crate::shaders::{
-    Closest, Count, Crossings, Fit, Kernel, LongCrossings, Measure, Nearest, Shortlisting, Sort,
-    Winding,
+    self, Closest, Count, Crossings, Fit, Kernel, LongCrossings, Measure, Nearest, Shortlisting,
+    Sort, Winding,
 };
 
 const RINGS: u32 = 24;
@@ -75,6 +75,7 @@ pub(super) fn torus(rings: u32, holes: usize) -> Arc<Surface> {
 fn mesh_agrees(call: Call<'_>) -> Result<bool> {
     call.context.load(&[
         Winding::SHADER,
+        shaders::Search::SHADER,
         Closest::SHADER,
         Crossings::SHADER,
         LongCrossings::SHADER,

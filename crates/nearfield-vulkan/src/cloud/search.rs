@@ -14,13 +14,15 @@ use crate::check;
 use crate::context::Array;
 use crate::driver::Result;
 use crate::gpu::Call;
-use crate::job::{Job, Todo};
-use crate::shaders::constants::NO_POINT;
-use crate::shaders::{CloudQueries, Count, In, Nearest, Out, SumRows, Sums};
+use crate::job::{Job, List, Todo};
+use crate::shaders::constants::{LIST_ROWS, NO_POINT, ROW_PARTS};
+use crate::shaders::{CloudQueries, Count, Gather, In, Nearest, Out, SumRows, Sums};
 use crate::sort::{Sorted, layout_of, sort_rows};
 
 /// A chunk of fewer queries could not repay an acceleration structure.
 const MIN_TRACED_QUERIES: usize = 1 << 15;
+/// A chunk whose rows are this long in the mean has too few to fill a GPU, so threads share them.
+const MIN_SHARED_ROW: usize = 512;
 
 impl DeviceCloud {
     /// Puts some rows' queries on the GPU, and orders them so that threads side by side read the
@@ -89,9 +91,23 @@ impl DeviceCloud {
         let traces_rays = self.traces_rays(job.call, chunk.len(), is_planned)?;
         // A missing entry sorts last.
         let entries = job.filled(len, u32::MAX)?;
-        let (queries, todo) = self.queries(job, queries, radius.into(), chunk)?;
+        let (queries, mut todo) = self.queries(job, queries, radius.into(), chunk)?;
         let mut search =
             Nearest { bvh: self.view, queries, rows, entries: entries.output(), bounds: Out::NULL };
+        let count = todo.len();
+        if !is_planned && len >= MIN_SHARED_ROW * count && !traces_rays {
+            let counts = job.filled(2 * count + LIST_ROWS, 0)?;
+            let gather = Gather {
+                bvh: self.view,
+                queries,
+                rows,
+                entries: search.entries,
+                counts: counts.output(),
+            };
+            // SAFETY: the job's arrays have these rows and entries.
+            unsafe { job.launch(Todo::Count(count * ROW_PARTS), gather) }?;
+            todo = Todo::Listed(List(counts.part(count..counts.len)));
+        }
         if traces_rays && is_planned {
             let bounds = job.array(todo.len())?;
             // SAFETY: the job's arrays have these rows and entries.

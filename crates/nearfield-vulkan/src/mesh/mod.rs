@@ -1,5 +1,6 @@
 //! Queries on a mesh, by compute shaders over the host's BVH.
 
+mod closest;
 mod rays;
 mod upload;
 
@@ -23,15 +24,12 @@ use crate::gpu::{Call, Gpu, Resident, Settings};
 use crate::job::{Job, Todo};
 use crate::shaders::constants::{CELL_BITS, CUBE_CELLS};
 use crate::shaders::{
-    Closest, CountCells, Crossings, FillOrder, In, LongCrossings, Measure, Out, PlaceCells,
-    Shortlisting, Signs, Winding,
+    CountCells, Crossings, FillOrder, In, LongCrossings, PlaceCells, Signs, Winding,
 };
 pub(crate) use upload::{DeviceMesh, Rule};
 
 /// The points whose box the cells of the queries' sort span.
 const SAMPLES: usize = 64;
-/// The room for the shortlists. A point whose nearest place is a vertex has about six faces.
-const CANDIDATES_PER_QUERY: usize = 7;
 
 /// Answers queries on a mesh with a Vulkan GPU.
 pub struct VulkanMesh {
@@ -159,83 +157,6 @@ unsafe fn wind(job: &mut Job<'_>, todo: Todo, question: Winding, is_open: bool) 
 }
 
 impl DeviceMesh {
-    /// With `facing`, which is the points' normals and the least cosine, the sign is that of the fronts.
-    pub fn nearest(
-        &self,
-        call: Call<'_>,
-        points: Points<'_>,
-        search: Search,
-        facing: Option<(Points<'_>, f64)>,
-    ) -> Result<Found> {
-        let signs = self
-            .signs(call, if facing.is_some() { Rule::Fronts } else { Rule::Sign(search.sign) })?;
-        let faces_len = if search.faces { points.len() } else { 0 };
-        let mut found =
-            Found { distance: large_zeroed(points.len()), face: large_zeroed(faces_len) };
-        let queue = |job: &mut Job<'_>, rows: Range<usize>| {
-            let len = rows.len();
-            let normals = facing
-                .map(|(normals, _)| job.upload_points(normals.slice(rows.clone())))
-                .transpose()?;
-            let pending = job.list(if signs.has_weights { len } else { 0 }, false)?;
-            let (points, todo) = upload_in_order(job, points.slice(rows))?;
-            let (distances, shortlists) = (job.array(len)?, job.array(len)?);
-            let faces = search.faces.then(|| job.array(len)).transpose()?;
-            let candidates =
-                job.array(if facing.is_some() { 0 } else { CANDIDATES_PER_QUERY * len })?;
-            let (rule, max_distance) = (signs.view, search.max_distance);
-            if facing.is_none() {
-                let owners = job.list(candidates.len, false)?;
-                let shortlisting = Shortlisting {
-                    rule,
-                    points: points.input(),
-                    shortlists: shortlists.output(),
-                    owners: owners.0.output(),
-                    candidates: candidates.output(),
-                    max_distance,
-                    room: candidates.len as u32,
-                    padding: 0,
-                };
-                let measure =
-                    Measure { rule, points: points.input(), candidates: candidates.output() };
-                // SAFETY: the job's arrays have these rows, and that room.
-                unsafe {
-                    job.launch(todo, shortlisting)?;
-                    job.launch(Todo::Listed(owners), measure)?;
-                }
-            }
-            let closest = Closest {
-                rule,
-                points: points.input(),
-                normals: normals.map_or(In::NULL, Array::input),
-                shortlists: shortlists.output(),
-                candidates: candidates.input(),
-                distances: distances.output(),
-                faces: faces.map_or(Out::NULL, Array::output),
-                pending: pending.0.output(),
-                max_distance,
-                min_cosine: facing.map_or(0.0, |facing| facing.1),
-            };
-            // SAFETY: the job's arrays have these rows, and only a rule with weights leaves one pending.
-            unsafe { job.launch(todo, closest) }?;
-            if signs.has_weights {
-                let question = question(signs.view, points, distances, f64::NAN);
-                let question = Winding { verdicts: shortlists.input(), ..question };
-                // SAFETY: as above.
-                unsafe { wind(job, Todo::Listed(pending), question, signs.is_open) }?;
-            }
-            Ok((job.fetch(distances)?, faces.map(|faces| job.fetch(faces)).transpose()?))
-        };
-        call.in_turns(call.chunks(points.len()), queue, |job, rows, (distances, faces)| {
-            job.read_into(distances, &mut found.distance[rows.clone()], |distance| distance);
-            if let Some(faces) = faces {
-                job.read_into(faces, &mut found.face[rows], |face| face);
-            }
-            Ok(())
-        })?;
-        Ok(found)
-    }
-
     /// The winding numbers of a rule, within a tolerance. With NaN they only tell inside from outside.
     pub fn numbers<T: Zeroable + Send + Sync>(
         &self,

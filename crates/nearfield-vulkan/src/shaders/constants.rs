@@ -49,13 +49,13 @@ pub const CELL_BITS: usize = 6;
 pub const CUBE_CELLS: usize = 64;
 /// The teams of a workgroup, where four threads share a block of a mesh's BVH.
 pub const TEAMS: usize = 8;
-/// The length of a shortlist that is not complete.
-const NO_SHORTLIST: u32 = u32::MAX;
 const SHORTLIST_BYTES: usize = size_of::<super::Shortlist>();
 /// The depth of the BVH over a mesh's patches.
 pub const PATCH_LEVELS: usize = STACK_SIZE / (RUNS - 1);
 /// Vulkan lets a float32 root err by 9u and a quotient by 5u, where [`local`] counts 1u and 4u.
 const GROWTH: f32 = local::GROWTH + 8.0 * f32::EPSILON;
+/// It covers the roundings of a float64 distance.
+const FAR_SHRINKAGE: f64 = 1.0 - 32.0 * f64::EPSILON;
 const RAY_MARGIN: f32 = 1.5 * local::RAY_MARGIN;
 /// The bits of a verdict: see questions.glsl.
 const IS_NEGATIVE: u32 = 1;
@@ -70,6 +70,8 @@ pub const NO_POINT: u32 = u32::MAX;
 const CURVE_BITS: usize = 21;
 const MAX_CROWD: usize = 2 * WIDTH;
 
+/// The threads that share a long row of a radius search.
+pub const ROW_PARTS: usize = 64;
 /// The words of a ray's list.
 pub const RAY_LIST: usize = 128;
 /// A class of radius is the leading bits of a float32. They span 2^-40 to 2^40.
@@ -107,9 +109,9 @@ pub fn defined() -> Vec<String> {
         defined!(word; NATIVE_ADD, NATIVE_MUL, NATIVE_DIV, NATIVE_SQRT, NATIVE_FMA, RESULTS),
         defined!(word; WIDTH, MAX_LEVELS, NO_LINK, NO_FACE, FACE, FIRST_EDGE, CELL_BITS, CUBE_CELLS),
         defined!(single; GROWTH, RAY_MARGIN, MIN_RAY_SLOPE, FARTHEST, UNBOUNDED),
-        defined!(real; LARGEST_COORDINATE, SHORTEST_SQUARE, STRETCH, DISTANCE_BLUR),
+        defined!(real; LARGEST_COORDINATE, SHORTEST_SQUARE, STRETCH, DISTANCE_BLUR, FAR_SHRINKAGE),
         defined!(word; OWN_NORMAL, NEIGHBOR, UNRELIABLE, RAGGED, FRONT_INSIDE, SHEET, ENCLOSES),
-        defined!(word; GRAZING_REACH, UNLIMITED_REACH, TEAMS, NO_SHORTLIST, SHORTLIST_BYTES),
+        defined!(word; GRAZING_REACH, UNLIMITED_REACH, TEAMS, SHORTLIST_BYTES),
         defined!(word; IS_NEGATIVE, ASK_SOLIDS, ASK_SHEET, IN_ROOM, FIRST_GROUP_BIT),
         defined!(word; SOLIDS, RUNS, RESCALE_STEPS, PATCH_PACK, PATCH_LEVELS),
         defined!(real; FIRST_ALLOWANCE, MIN_ALLOWANCE, WINDING_ROUNDING, ROOM_LEVEL),
@@ -118,7 +120,7 @@ pub fn defined() -> Vec<String> {
         defined!(word; NO_POINT, ENTRIES, TURNS, CURVE_BITS, MAX_CROWD, BALL_SUMS, CYLINDER_SUMS),
         defined!(single; CLOUD_GROWTH, CLOUD_SLACK, CLOUD_FLOOR),
         defined!(real; ROUNDER, PROBE_STEP, PROBE_MARGIN, MIN_SLOPE),
-        defined!(word; RAY_LIST, CLASS_SHIFT, FIRST_CLASS, CLASSES),
+        defined!(word; ROW_PARTS, RAY_LIST, CLASS_SHIFT, FIRST_CLASS, CLASSES),
         defined!(single; RAY_GROWTH, RAY_BLUR),
     ]
     .concat()

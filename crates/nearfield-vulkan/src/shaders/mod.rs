@@ -110,19 +110,31 @@ declarations! {
         /// The list of each candidate's row. Both have this `room`.
         owners: Out<u32>;
         candidates: Out<Entry>;
+        /// The list of the rows whose shortlists are not complete.
+        long_rows: Out<u32>;
         max_distance: f64;
         room, padding: u32;
     }
     struct Measure { rule: In<Signs>; points: In<Vec3>; candidates: Out<Entry>; }
-    struct Closest {
+    struct Search {
         rule: In<Signs>;
         points, normals: In<Vec3>;
+        shortlists: Out<Shortlist>;
+        long_rows: In<u32>;
+        candidates: Out<Entry>;
+        max_distance, min_cosine: f64;
+        /// Each of the launch's tasks has a candidate, from the first on.
+        first_candidate, tasks: u32;
+    }
+    struct Closest {
+        rule: In<Signs>;
+        points: In<Vec3>;
         shortlists: Out<Shortlist>;
         candidates: In<Entry>;
         distances: Out<f64>;
         /// `pending` lists the rows whose verdicts ask for winding numbers.
         faces, pending: Out<u32>;
-        max_distance, min_cosine: f64;
+        max_distance: f64;
     }
     struct Winding {
         rule: In<Signs>;
@@ -209,6 +221,14 @@ declarations! {
     struct NearestState { walk: Walk; last: Entry; found, leaves: u32; }
     struct SumState { walk: Walk; high_sums, low_sums: [i64; BALL_SUMS]; }
     struct Nearest { bvh: In<CloudBvh>; queries: CloudQueries; rows: RowLayout; entries: Out<Entry>; bounds: Out<f64>; }
+    struct Gather {
+        bvh: In<CloudBvh>;
+        queries: CloudQueries;
+        rows: RowLayout;
+        entries: Out<Entry>;
+        /// A count for each row, and then the list of the rows that have no room.
+        counts: Out<u32>;
+    }
     struct Count { bvh: In<CloudBvh>; queries: CloudQueries; counts: Out<u32>; }
     struct Sums { bvh: In<CloudBvh>; queries: CloudQueries; shape: In<Probe>; axes: In<Vec3>; sums: Out<f64>; }
     struct SumRows { distances: In<f64>; sums: Out<f64>; k: u64; }
@@ -231,7 +251,8 @@ declarations! {
     kernel FillOrder = "fill_order";
     kernel Shortlisting = "shortlist" / TEAMS;
     kernel Measure = "measure";
-    kernel Closest = "closest", saves MeshState;
+    kernel Search = "search", saves MeshState;
+    kernel Closest = "closest";
     kernel Crossings(Winding) = "crossings" / TEAMS;
     kernel LongCrossings(Winding) = "long_crossings", saves CrossingState;
     kernel Winding = "winding", saves [WindingState; RUNS];
@@ -241,6 +262,7 @@ declarations! {
     kernel CodePoints(Crowds) = "code_points";
     kernel Fit = "fit";
     kernel Nearest = "nearest", saves NearestState;
+    kernel Gather = "gather", saves Walk;
     kernel Count = "count", saves NearestState;
     kernel Sums = "sums", saves SumState;
     kernel SumRows = "sum_rows", saves Entry;

@@ -190,7 +190,7 @@ impl<B: ?Sized> Placement<B> {
         Ok(slot.get_or_init(|| replica))
     }
 
-    fn replica(&self, backend: &dyn Backend, gpu: usize) -> Outcome<Box<B>> {
+    pub(super) fn replica(&self, backend: &dyn Backend, gpu: usize) -> Outcome<Box<B>> {
         (self.replicate)(&self.primary, backend, Site { gpu, threads: self.options.pool() })
     }
 

@@ -32,13 +32,13 @@ fn family_of(workload: Workload) -> Option<Family> {
     }
 }
 
-/// Whether there is no CUDA, and a GPU that is no software. Asking opens no Vulkan device.
+/// Whether there is no CUDA, and a GPU that is no software. One that is hidden from CUDA may be
+/// another job's. Asking opens no Vulkan device.
 fn is_worth_opening() -> bool {
-    let is_hardware =
-        |gpus: Vec<GpuInfo>| gpus.iter().any(|gpu| gpu.is_chosen && !gpu.is_software());
+    let is_free = |gpu: &GpuInfo| gpu.is_chosen && !gpu.is_software() && !gpu.may_be_hidden;
     nearfield_vulkan::may_have_hardware()
         && Device::Cuda.backend().ok().is_none_or(Backend::is_absent)
-        && nearfield_vulkan::gpus().is_ok_and(is_hardware)
+        && nearfield_vulkan::gpus().is_ok_and(|gpus| gpus.iter().any(is_free))
 }
 
 impl Backend for Vulkan {

@@ -95,6 +95,12 @@ fn a_gpu_needs_neither_float64_nor_ray_tracing() {
     check_cloud(&gpu, &settings);
 }
 
+fn a_gpu_whose_ray_tracing_cannot_start_does_without() {
+    let gpu = open::<BROKEN_RAYS>().unwrap();
+    let answers = |gpu| queries(gpu, 500).map(|query| query().unwrap());
+    assert!(!gpu.info.traces_rays && answers(&gpu) == answers(&Gpu::shared().unwrap()));
+}
+
 fn a_missing_feature_is_named() {
     assert_says(open::<NO_INT64>(), "its driver lacks the feature shaderInt64");
 }
@@ -145,6 +151,7 @@ tests! {
         small_buffers_serve_any_queries_and_refuse_an_index_that_exceeds_them,
         a_lost_device_is_opened_again,
         a_gpu_needs_neither_float64_nor_ray_tracing,
+        a_gpu_whose_ray_tracing_cannot_start_does_without,
         a_missing_feature_is_named,
         an_operation_that_fails_its_check_is_left_to_integers,
         a_device_that_fails_a_check_is_never_used;

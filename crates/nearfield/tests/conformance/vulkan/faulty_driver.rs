@@ -25,6 +25,8 @@ pub const PLAIN: u8 = 5;
 pub const NO_INT64: u8 = 6;
 /// A buffer has at most `SMALL_BUFFER_BYTES`.
 pub const SMALL_BUFFERS: u8 = 7;
+/// A device cannot be opened with any of the extensions that it offers.
+pub const BROKEN_RAYS: u8 = 8;
 
 pub const SMALL_BUFFER_BYTES: u64 = 4 << 20;
 pub static MAX_ALLOCATION_BYTES: AtomicU64 = AtomicU64::new(u64::MAX);
@@ -39,6 +41,9 @@ pub fn open<const FAULT: u8>() -> DeviceResult<Arc<Gpu>> {
     };
     if FAULT == PLAIN {
         first.enumerate_device_extension_properties = no_extensions;
+    }
+    if FAULT == BROKEN_RAYS {
+        first.create_device = create_plain_device;
     }
     let second = ash::InstanceFnV1_1 {
         get_physical_device_features2: features::<FAULT>,
@@ -62,6 +67,21 @@ unsafe extern "system" fn no_extensions(
     // SAFETY: the caller passes a place for the count.
     unsafe { *count = 0 };
     vk::Result::SUCCESS
+}
+
+unsafe extern "system" fn create_plain_device(
+    gpu: vk::PhysicalDevice,
+    request: *const vk::DeviceCreateInfo<'_>,
+    callbacks: *const vk::AllocationCallbacks<'_>,
+    device: *mut vk::Device,
+) -> vk::Result {
+    // SAFETY: the arguments are valid for the driver's function.
+    unsafe {
+        match (*request).enabled_extension_count {
+            0 => (instance().unwrap().fp_v1_0().create_device)(gpu, request, callbacks, device),
+            _ => vk::Result::ERROR_INITIALIZATION_FAILED,
+        }
+    }
 }
 
 unsafe extern "system" fn features<const FAULT: u8>(

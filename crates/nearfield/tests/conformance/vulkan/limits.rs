@@ -6,13 +6,14 @@ use fastrand::Rng;
 use nearfield::Device;
 use nearfield_core::backend::NeighborBackend;
 use nearfield_core::cloud::{Rows, Table};
+use nearfield_core::mesh::sign::SignMethod;
 use nearfield_core::runtime::threads::Threads;
 use nearfield_vulkan::{
     Arithmetic, Gpu, Instruments, Limits, Settings, Spent, Traversal, VulkanCloud, instance,
 };
 
 use super::{blob, check_cloud, check_mesh};
-use crate::backends::Backends as MeshBackends;
+use crate::backends::{Backends as MeshBackends, search};
 use crate::neighbors::backends::{ANY, Backends, OWN, given};
 use crate::shapes::{Point, Shape, directions};
 
@@ -104,6 +105,29 @@ fn neither_far_clumps_nor_duplicates_make_a_search_long() {
     assert_eq!(spent(&settings).resumptions, 0);
 }
 
+/// Float32 cannot tell which face or point is nearest to the origin of a map. Measuring them all
+/// would take over sixty launches.
+fn a_lost_return_does_not_make_a_search_long() {
+    let (gpu, mut settings) = counted(Instruments::default());
+    (settings.traversal, settings.limits.fuel_per_query) = (Some(Traversal::Bvh), 5e5);
+    let shape = Shape::torus(300, 150).placed(1.0, [512_345.0, 5_412_345.0, 312.0]);
+    let lost = [[0.0; 3], [0.0, 0.0, -9999.0]];
+    let cloud = VulkanCloud::with_settings(gpu.clone(), (&shape.vertices).into(), settings.clone());
+    Backends::of(&shape.vertices, cloud.unwrap()).nearest_for_each(given(&lost), &[4], ANY);
+    assert!(spent(&settings).resumptions < 6);
+    MeshBackends::on_vulkan(&shape, gpu, settings.clone()).nearest(&lost, search(SignMethod::Auto));
+    assert!(spent(&settings).resumptions < 6);
+}
+
+fn threads_share_long_rows() {
+    let (gpu, settings) = counted(Instruments::default());
+    let points = blob(&mut Rng::with_seed(7), 5000, 1.0, [0.0; 3]);
+    let queries = [&points[..20], &[[9.0; 3], [f64::NAN; 3]]].concat();
+    let cloud = VulkanCloud::with_settings(gpu, (&points).into(), settings.clone()).unwrap();
+    Backends::of(&points, cloud).within(given(&queries), 1.2);
+    assert!(spent(&settings).launches["gather"] > 0);
+}
+
 fn one_query_finds_more_than_a_launch_allows() {
     let (gpu, settings) = counted(Instruments::default());
     let points = blob(&mut Rng::with_seed(4), 100_000, 1.0, [0.0; 3]);
@@ -130,6 +154,8 @@ tests! {
         a_leaf_that_a_ray_meets_twice_counts_once,
         a_structure_is_kept_for_the_next_call_with_its_radius,
         neither_far_clumps_nor_duplicates_make_a_search_long,
+        a_lost_return_does_not_make_a_search_long,
+        threads_share_long_rows,
         one_query_finds_more_than_a_launch_allows;
     NEIGHBORS: far_clumps_get_exact_neighbors;
     RAYS: rays_beside_a_far_body_get_exact_hits;

@@ -162,6 +162,7 @@ impl MeshIndex {
         poses: &[Motion],
         surfaces_only: bool,
     ) -> Result<Vec<Clearance>, Error> {
+        self.placed.check_clearance()?;
         let mut rows = self.between_surfaces(other, poses)?;
         if surfaces_only {
             return Ok(rows);
