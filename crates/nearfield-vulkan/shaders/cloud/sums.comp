@@ -30,25 +30,27 @@ bool admits(uint block, float score) {
     return is_at_most(enters, leaves);
 }
 
+// A constant `term` keeps the sums in registers.
+void add_term(uint term, Real value) {
+    int64_t steps = int64_t(add(value, ROUNDER).bits - ROUNDER.bits);
+    high_sums[term] += steps >> LOW_BITS, low_sums[term] += steps & LOW_MASK;
+}
+
 void add_point(Vec3 offset) {
-    fuel -= 50 * OPERATION;
+    fuel -= (EXISTS(args.axes) ? 25 : 35) * OPERATION;
     Vec3 scaled = offset;
     if (EXISTS(args.axes)) {
         Real along = dot(offset, axis);
         if (!is_at_most(magnitude(along), probe.reach)) return;
-        offset = sub(offset, mul(axis, along)), scaled = Vec3(along, ZERO, ZERO);
+        offset = sub(offset, mul(axis, along)), scaled.x = along;
     }
     if (!is_at_most(length_sq(offset), probe.limit_sq)) return;
-    scaled = mul(scaled, probe.scale);
-    // The terms are the products of two of 1, x, y and z. A cylinder has only 1 and x.
-    uint factors = EXISTS(args.axes) ? 2 : 4, term = 0;
-    for (uint i = 0; i < factors; i++) {
-        for (uint j = i; j < factors; j++, term++) {
-            Real product = mul(i == 0 ? ONE : component(scaled, i - 1), j == 0 ? ONE : component(scaled, j - 1));
-            int64_t steps = int64_t(add(product, ROUNDER).bits - ROUNDER.bits);
-            high_sums[term] += steps >> LOW_BITS, low_sums[term] += steps & LOW_MASK;
-        }
-    }
+    Real x = mul(scaled.x, probe.scale), xx = mul(x, x), y = mul(scaled.y, probe.scale);
+    add_term(0, ONE), add_term(1, x), add_term(2, EXISTS(args.axes) ? xx : y);
+    if (EXISTS(args.axes)) return;
+    Real z = mul(scaled.z, probe.scale);
+    add_term(3, z), add_term(4, xx), add_term(5, mul(x, y)), add_term(6, mul(x, z));
+    add_term(7, mul(y, y)), add_term(8, mul(y, z)), add_term(9, mul(z, z));
 }
 
 void main() {
@@ -66,7 +68,7 @@ void main() {
             by_slopes[i] = div(ONE, negated_if(has_sign_bit(slope), most(magnitude(slope), MIN_SLOPE)));
         }
     }
-    for (uint term = 0; term < BALL_SUMS; term++) high_sums[term] = low_sums[term] = 0;
+    [[unroll]] for (uint term = 0; term < BALL_SUMS; term++) high_sums[term] = low_sums[term] = 0;
     if (EXISTS(launch.saved)) {
         SumState state = SumStateOut(launch.saved).at[place];
         restore_walk(state.walk), high_sums = state.high_sums, low_sums = state.low_sums;
@@ -83,9 +85,10 @@ void main() {
         return;
     }
     uint terms = EXISTS(args.axes) ? CYLINDER_SUMS : BALL_SUMS;
+    int64_t highs[BALL_SUMS] = high_sums, lows[BALL_SUMS] = low_sums;
     for (uint term = 0; term < terms; term++) {
         // Both parts are exact as float64, so their sum is rounded once.
-        int64_t upper = high_sums[term] + (low_sums[term] >> LOW_BITS), lower = (upper & 127) << LOW_BITS | low_sums[term] & LOW_MASK;
+        int64_t upper = highs[term] + (lows[term] >> LOW_BITS), lower = (upper & 127) << LOW_BITS | lows[term] & LOW_MASK;
         args.sums.at[row * terms + term] = mul(add(mul(of_integer(upper >> 7), of_integer(1l << 32)), of_integer(lower)), PROBE_STEP);
     }
 }

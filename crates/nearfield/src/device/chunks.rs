@@ -11,6 +11,10 @@ const MAX_CHUNK: usize = 1 << 20;
 const FIRST_CHUNK: usize = 256;
 /// Chunks grow until one takes this long, so that progress shows and a cancellation is heard.
 const CHUNK_SECONDS: f64 = 0.5;
+/// A GPU's call takes about as long for fewer points as for these. A chunk may be thousands of
+/// calls, so one that is smaller may take longer: cutting it finer would only repeat them.
+const FULL_GPU_CHUNK: usize = 1 << 16;
+const SMALL_GPU_CHUNK_SECONDS: f64 = 4.0;
 
 /// The size of the next chunk of one pass over the points.
 pub struct Chunks {
@@ -42,9 +46,17 @@ impl Chunks {
     /// Ends a chunk of `points`, with which the `share` of the pass is done.
     pub fn record(&mut self, points: usize, share: f64, device: Device) {
         progress::advance(points, share, device as usize);
-        let in_time = points as f64 * CHUNK_SECONDS / self.start.elapsed().as_secs_f64();
+        self.resize(points, self.start.elapsed().as_secs_f64(), device);
+    }
+
+    fn resize(&mut self, points: usize, seconds: f64, device: Device) {
+        let within = |limit: f64| (points as f64 * limit / seconds) as usize;
+        let on_gpu = match device {
+            Device::Cuda | Device::Vulkan => within(SMALL_GPU_CHUNK_SECONDS).min(FULL_GPU_CHUNK),
+            _ => 0,
+        };
         let max_len = (16 * points).max(self.len).min(MAX_CHUNK);
-        self.len = (in_time as usize).min(max_len).max(FIRST_CHUNK);
+        self.len = within(CHUNK_SECONDS).max(on_gpu).min(max_len).max(FIRST_CHUNK);
     }
 }
 
@@ -70,4 +82,24 @@ pub fn main_device(latest: Device) -> Device {
     let devices = BACKENDS.iter().map(|backend| backend.device());
     let busy = devices.filter(|&device| points[device as usize] > 0);
     busy.max_by_key(|&device| points[device as usize]).unwrap_or(latest)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// The size that chunks come to, if one takes `seconds` for its points.
+    fn settled(device: Device, seconds: fn(f64) -> f64) -> usize {
+        let mut chunks = Chunks::default();
+        (0..20).for_each(|_| chunks.resize(chunks.len, seconds(chunks.len as f64), device));
+        chunks.len
+    }
+
+    #[test]
+    fn chunks_take_half_a_second_unless_a_gpus_calls_alone_take_longer() {
+        assert_eq!(settled(Device::Cpu, |points| points / 8192.0), 4096);
+        assert_eq!(settled(Device::Vulkan, |points| points / 524_288.0), 262_144);
+        assert_eq!(settled(Device::Vulkan, |points| 1.0 + points * 1e-6), FULL_GPU_CHUNK);
+        assert_eq!(settled(Device::Cuda, |points| points / 128.0), 512);
+    }
 }
