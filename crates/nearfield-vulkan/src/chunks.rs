@@ -6,6 +6,7 @@ use std::ops::Range;
 use bytemuck::Pod;
 use nearfield_core::geometry::Vec3;
 use nearfield_core::runtime::cancel::checkpoint;
+use nearfield_core::runtime::parallel::join;
 
 use crate::context::{Arena, Array, Place};
 use crate::driver::Result;
@@ -13,36 +14,42 @@ use crate::gpu::Call;
 use crate::job::Job;
 use crate::shaders::In;
 
-/// One chunk is filled while one is searched and one is emptied.
-const JOBS_IN_FLIGHT: usize = 3;
+/// One chunk is filled while one is submitted, and each of two queues has one.
+const JOBS_IN_FLIGHT: usize = 4;
 /// The bytes of a large array that go in one job.
 const MAX_UPLOAD_BYTES: usize = 8 << 20;
 
 impl<'a> Call<'a> {
     /// Runs a job for each chunk, so that the host's copies overlap with the GPU's work. `queue`
     /// adds its steps, and `collect` takes its results, in the order of the chunks.
-    pub fn in_turns<T>(
+    pub fn in_turns<T: Send>(
         self,
         chunks: impl Iterator<Item = Range<usize>>,
-        mut queue: impl FnMut(&mut Job<'a>, Range<usize>) -> Result<T>,
+        mut queue: impl FnMut(&mut Job<'a>, Range<usize>) -> Result<T> + Send,
         mut collect: impl FnMut(&Job<'a>, Range<usize>, T) -> Result<()>,
     ) -> Result<()> {
-        let mut in_flight = VecDeque::new();
+        type Turns<'a, T> = VecDeque<(Job<'a>, Range<usize>, T)>;
+        let start_last =
+            |turns: &mut Turns<'a, T>| turns.back_mut().map_or(Ok(()), |last| last.0.start());
         let mut finish = |(mut job, chunk, fetched): (Job<'a>, _, _)| {
             job.finish()?;
             collect(&job, chunk, fetched)
         };
+        let mut turns = Turns::new();
         for chunk in chunks {
             checkpoint();
-            let mut job = Job::new(self);
-            let fetched = queue(&mut job, chunk.clone())?;
-            job.start()?;
-            in_flight.push_back((job, chunk, fetched));
-            if in_flight.len() == JOBS_IN_FLIGHT {
-                in_flight.pop_front().map(&mut finish).transpose()?;
+            if turns.len() == JOBS_IN_FLIGHT {
+                turns.pop_front().map(&mut finish).transpose()?;
             }
+            let mut job = Job::new(self);
+            // A submission takes the driver about as long as the next chunk takes to copy.
+            let (fetched, started) =
+                join(|| queue(&mut job, chunk.clone()), || start_last(&mut turns));
+            started?;
+            turns.push_back((job, chunk, fetched?));
         }
-        in_flight.into_iter().try_for_each(finish)
+        start_last(&mut turns)?;
+        turns.into_iter().try_for_each(finish)
     }
 
     /// So many queries, in even chunks within the limits.

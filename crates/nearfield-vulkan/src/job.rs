@@ -30,7 +30,7 @@ pub enum Todo {
     Count(usize),
     /// Those of a list. The launch is as large as if that were full.
     Listed(List),
-    /// Those of a list that a shader has made, with a workgroup for each.
+    /// Those of a list that a shader has made, with a workgroup for each, and so none if it is empty.
     Teams(List),
 }
 
@@ -65,9 +65,9 @@ struct Dispatch {
 
 enum Action {
     Dispatch(Box<Dispatch>),
-    /// It only writes an array that is new, so several of these need no barrier between them.
-    Initialise(Box<dyn Fn(&Commands<'_>)>),
-    Other(Box<dyn Fn(&Commands<'_>)>),
+    /// It only writes an array that is new, so all of these come first, with no barrier between them.
+    Initialise(Box<dyn Fn(&Commands<'_>) + Send>),
+    Other(Box<dyn Fn(&Commands<'_>) + Send>),
 }
 
 /// A step, and its name for the instruments.
@@ -94,7 +94,7 @@ pub struct Job<'a> {
     steps: Vec<Step>,
     pub call: Call<'a>,
     arena: Arena,
-    held: Vec<Arc<dyn Any>>,
+    held: Vec<Arc<dyn Any + Send + Sync>>,
 }
 
 impl<'a> Job<'a> {
@@ -197,17 +197,18 @@ impl<'a> Job<'a> {
     }
 
     /// Keeps something alive for the steps that use it.
-    pub fn hold(&mut self, used: Arc<dyn Any>) {
+    pub fn hold(&mut self, used: Arc<dyn Any + Send + Sync>) {
         self.held.push(used);
     }
 
     /// Adds commands that may be recorded more than once.
-    pub fn record(&mut self, name: &'static str, record: impl Fn(&Commands<'_>) + 'static) {
+    pub fn record(&mut self, name: &'static str, record: impl Fn(&Commands<'_>) + Send + 'static) {
         self.steps.push(Step(name, Action::Other(Box::new(record))));
     }
 
-    fn initialise(&mut self, name: &'static str, record: impl Fn(&Commands<'_>) + 'static) {
-        self.steps.push(Step(name, Action::Initialise(Box::new(record))));
+    fn initialise(&mut self, name: &'static str, record: impl Fn(&Commands<'_>) + Send + 'static) {
+        let place = self.steps.partition_point(|step| matches!(step.1, Action::Initialise(_)));
+        self.steps.insert(place, Step(name, Action::Initialise(Box::new(record))));
     }
 
     /// Adds the launch of a compute shader.

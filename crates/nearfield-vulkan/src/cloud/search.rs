@@ -220,7 +220,7 @@ fn gather<T: Pod + Send + Sync + Into<U>, U: Zeroable + Send + Sync>(
     call: Call<'_>,
     len: usize,
     chunks: impl Iterator<Item = Range<usize>>,
-    mut queue: impl FnMut(&mut Job<'_>, Range<usize>) -> Result<Array<T>>,
+    mut queue: impl FnMut(&mut Job<'_>, Range<usize>) -> Result<Array<T>> + Send,
 ) -> Result<Vec<U>> {
     let mut values = large_zeroed(len);
     let fetch = |job: &mut Job<'_>, chunk| queue(job, chunk).and_then(|found| job.fetch(found));

@@ -194,9 +194,7 @@ impl Acceleration {
         let storage = arena.array::<u8>(Place::Gpu, sizes.acceleration_structure_size as usize)?;
         let alignment = context.info.scratch_alignment;
         let scratch = job.array::<u8>((sizes.build_scratch_size + alignment) as usize)?;
-        let scratch = vk::DeviceOrHostAddressKHR {
-            device_address: scratch.address.next_multiple_of(alignment),
-        };
+        let device_address = scratch.address.next_multiple_of(alignment);
         let description = (vk::AccelerationStructureCreateInfoKHR::default().ty(level))
             .buffer(storage.buffer)
             .offset(storage.offset)
@@ -213,7 +211,7 @@ impl Acceleration {
             let plan = plan
                 .geometries(&geometries)
                 .dst_acceleration_structure(handle)
-                .scratch_data(scratch);
+                .scratch_data(vk::DeviceOrHostAddressKHR { device_address });
             let range = vk::AccelerationStructureBuildRangeInfoKHR::default().primitive_count(len);
             let structures = &commands.context.structures;
             // SAFETY: the job holds the input and the scratch memory, and the caller the structure.

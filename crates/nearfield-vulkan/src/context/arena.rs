@@ -25,7 +25,7 @@ pub struct Array<T> {
     pub len: usize,
     /// Where the host sees the buffer, or zero.
     mapped: usize,
-    values: PhantomData<T>,
+    values: PhantomData<fn() -> T>,
 }
 
 impl<T: Pod> Array<T> {

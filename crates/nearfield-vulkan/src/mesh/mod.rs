@@ -151,7 +151,8 @@ unsafe fn wind(job: &mut Job<'_>, todo: Todo, question: Winding, is_open: bool) 
     // SAFETY: as promised. Only the rows of an open group are listed.
     unsafe {
         job.launch(todo, Crossings(question))?;
-        job.launch(Todo::Listed(long), LongCrossings(question))?;
+        // Mostly there is none, and even idle threads wait for room beside the other queue's.
+        job.launch(Todo::Teams(long), LongCrossings(question))?;
         if is_open { job.launch(Todo::Teams(open), question) } else { Ok(()) }
     }
 }
