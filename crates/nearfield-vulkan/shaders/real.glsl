@@ -8,21 +8,24 @@
 layout(constant_id = 0) const uint NATIVE = 0;
 
 #ifdef HAS_FLOAT64
-#define IF_NATIVE(operation, expression) \
-    if ((NATIVE & operation) != 0) { precise double result = expression; return Real(doubleBitsToUint64(result)); }
+// For a device that flushes subnormals. No operation makes one of zeros and numbers from 2^-400 to 2^400.
+bool suits_device(Real a) { return (NATIVE & NATIVE_IF_MODERATE) == 0 || abs(exponent_field(a.bits) - 1023) < 400 || a.bits << 1 == 0; }
+#define IF_NATIVE(operation, a, b, c, expression) \
+    if ((NATIVE & operation) != 0 && suits_device(a) && suits_device(b) && suits_device(c)) \
+    { precise double result = expression; return Real(doubleBitsToUint64(result)); }
 double own(Real a) { return uint64BitsToDouble(a.bits); }
 #else
-#define IF_NATIVE(operation, expression)
+#define IF_NATIVE(operation, a, b, c, expression)
 #endif
 
-Real add(Real a, Real b) { IF_NATIVE(NATIVE_ADD, own(a) + own(b)) return Real(integer_add(a.bits, b.bits)); }
-Real sub(Real a, Real b) { IF_NATIVE(NATIVE_ADD, own(a) - own(b)) return Real(integer_add(a.bits, b.bits ^ SIGN_BIT)); }
-Real mul(Real a, Real b) { IF_NATIVE(NATIVE_MUL, own(a) * own(b)) return Real(integer_mul(a.bits, b.bits)); }
-Real div(Real a, Real b) { IF_NATIVE(NATIVE_DIV, own(a) / own(b)) return Real(integer_div(a.bits, b.bits)); }
-Real root(Real a) { IF_NATIVE(NATIVE_SQRT, sqrt(own(a))) return Real(integer_sqrt(a.bits)); }
+Real add(Real a, Real b) { IF_NATIVE(NATIVE_ADD, a, b, b, own(a) + own(b)) return Real(integer_add(a.bits, b.bits)); }
+Real sub(Real a, Real b) { IF_NATIVE(NATIVE_ADD, a, b, b, own(a) - own(b)) return Real(integer_add(a.bits, b.bits ^ SIGN_BIT)); }
+Real mul(Real a, Real b) { IF_NATIVE(NATIVE_MUL, a, b, b, own(a) * own(b)) return Real(integer_mul(a.bits, b.bits)); }
+Real div(Real a, Real b) { IF_NATIVE(NATIVE_DIV, a, b, b, own(a) / own(b)) return Real(integer_div(a.bits, b.bits)); }
+Real root(Real a) { IF_NATIVE(NATIVE_SQRT, a, a, a, sqrt(own(a))) return Real(integer_sqrt(a.bits)); }
 
 Real mul_add(Real a, Real b, Real c) {
-    IF_NATIVE(NATIVE_FMA, fma(own(a), own(b), own(c)))
+    IF_NATIVE(NATIVE_FMA, a, b, c, fma(own(a), own(b), own(c)))
     return Real(integer_fma(a.bits, b.bits, c.bits));
 }
 

@@ -13,10 +13,11 @@ use crate::driver::Result;
 use crate::gpu::Call;
 use crate::job::{Job, Todo};
 use crate::shaders::Arithmetic;
-use crate::shaders::constants::RESULTS;
+use crate::shaders::constants::{NATIVE_IF_MODERATE, RESULTS};
 
 /// In the order of their bits, and of the first results.
 const OPERATIONS: [&str; 5] = ["add", "mul", "div", "sqrt", "fma"];
+const ALL_OPERATIONS: u32 = (1 << OPERATIONS.len()) - 1;
 /// The operands of each random kind.
 const ROUNDS: usize = 2048;
 
@@ -26,14 +27,33 @@ pub fn operation_names(native: u32) -> Vec<&'static str> {
 
 /// Settles which operations are the device's own. It fails if not even integers give the CPU's bits.
 pub fn arithmetic(call: Call<'_>) -> Result<()> {
-    let context = call.context;
-    let operands = operands(&mut Rng::with_seed(0), ROUNDS);
-    let mut native = if context.info.has_float64 { (1 << OPERATIONS.len()) - 1 } else { 0 };
+    let operands = &operands(&mut Rng::with_seed(0), ROUNDS);
+    let offered = if call.context.info.has_float64 { ALL_OPERATIONS } else { 0 };
+    let mut native = sound_operations(call, operands, offered, 0)?;
+    if native != Some(offered) && offered != 0 {
+        let moderate = sound_operations(call, operands, offered, NATIVE_IF_MODERATE)?;
+        if moderate.unwrap_or(0).count_ones() > native.unwrap_or(0).count_ones() {
+            native = moderate.map(|own| own | NATIVE_IF_MODERATE);
+        }
+    }
+    let native = native.ok_or_else(|| failure(call.context, "float64 operations in integers"))?;
+    call.context.set_native(native);
+    Ok(())
+}
+
+/// Those of the `native` operations with which every result is right, under a `condition`. `None`
+/// if some are wrong even with none.
+fn sound_operations(
+    call: Call<'_>,
+    operands: &[Vec3],
+    mut native: u32,
+    condition: u32,
+) -> Result<Option<u32>> {
     loop {
-        context.set_native(native);
-        match wrong_results(call, &operands)? {
-            0 => return Ok(()),
-            _ if native == 0 => return Err(failure(context, "float64 operations in integers")),
+        call.context.set_native(if native == 0 { 0 } else { native | condition });
+        match wrong_results(call, operands)? {
+            0 => return Ok(Some(native)),
+            _ if native == 0 => return Ok(None),
             // Each is right alone, so the compiler has contracted or folded some.
             wrong if wrong & native == 0 => native = 0,
             wrong => native &= !wrong,
@@ -91,6 +111,9 @@ fn operands(rng: &mut Rng, rounds: usize) -> Vec<Vec3> {
             [number(rng, 0..3, 52), number(rng, 0..3, 52), a],
             [number(rng, 0..40, 52), b, number(rng, 0..40, 52)],
             [number(rng, 2030..2047, 52), b, number(rng, 2040..2047, 52)],
+            // These are about the least and the greatest that count as moderate.
+            [(); 3].map(|()| number(rng, 620..628, 52)),
+            [number(rng, 620..628, 52), number(rng, 1419..1427, 52), a],
             // These are subnormal in float32.
             [number(rng, 870..900, 25), a, b],
             hard_quotient(rng),

@@ -39,6 +39,8 @@ const NATIVE_MUL: u32 = 2;
 const NATIVE_DIV: u32 = 4;
 const NATIVE_SQRT: u32 = 8;
 const NATIVE_FMA: u32 = 16;
+/// With this bit it does them only for operands that cannot give a subnormal.
+pub const NATIVE_IF_MODERATE: u32 = 32;
 pub const RESULTS: usize = 11;
 
 /// The entries that the first pass of a sort ranks.
@@ -106,7 +108,8 @@ pub fn defined() -> Vec<String> {
     let by_odd: [f64; 8] = std::array::from_fn(|n| 1.0 / (2 * n + 3) as f64);
     [
         defined!(word; WORKGROUP, LIST_COUNT, LIST_STEP, LIST_ROWS, LIST_GROUPS, SORT_TILE),
-        defined!(word; NATIVE_ADD, NATIVE_MUL, NATIVE_DIV, NATIVE_SQRT, NATIVE_FMA, RESULTS),
+        defined!(word; NATIVE_ADD, NATIVE_MUL, NATIVE_DIV, NATIVE_SQRT, NATIVE_FMA),
+        defined!(word; NATIVE_IF_MODERATE, RESULTS),
         defined!(word; WIDTH, MAX_LEVELS, NO_LINK, NO_FACE, FACE, FIRST_EDGE, CELL_BITS, CUBE_CELLS),
         defined!(single; GROWTH, RAY_MARGIN, MIN_RAY_SLOPE, FARTHEST, UNBOUNDED),
         defined!(real; LARGEST_COORDINATE, SHORTEST_SQUARE, STRETCH, DISTANCE_BLUR, FAR_SHRINKAGE),

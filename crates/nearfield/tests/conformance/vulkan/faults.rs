@@ -108,6 +108,8 @@ fn a_missing_feature_is_named() {
 fn an_operation_that_fails_its_check_is_left_to_integers() {
     // This device has no fault.
     let mut sound = open::<{ u8::MAX }>().unwrap().native_operations();
+    // Mesa's software driver flushes subnormals, which must not cost it the rest.
+    assert!(sound.contains(&"div") || !Gpu::shared().unwrap().info.is_software());
     sound.retain(|&operation| operation != "div");
     let gpu = open::<WRONG_QUOTIENT>().unwrap();
     assert_eq!(gpu.native_operations(), sound);
