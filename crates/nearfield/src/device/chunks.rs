@@ -11,20 +11,24 @@ const MAX_CHUNK: usize = 1 << 20;
 const FIRST_CHUNK: usize = 256;
 /// Chunks grow until one takes this long, so that progress shows and a cancellation is heard.
 const CHUNK_SECONDS: f64 = 0.5;
-/// A GPU's call takes about as long for fewer points as for these. A chunk may be thousands of
-/// calls, so one that is smaller may take longer: cutting it finer would only repeat them.
+/// A GPU's call takes about as long for fewer points as for these.
 const FULL_GPU_CHUNK: usize = 1 << 16;
-const SMALL_GPU_CHUNK_SECONDS: f64 = 4.0;
+/// A chunk may be thousands of calls, which report between them. Cutting it finer would only repeat
+/// them, so a GPU's chunk that is not full may take so many times as long as the smallest.
+const GPU_OVERHEADS: f64 = 8.0;
+const MAX_GPU_CHUNK_SECONDS: f64 = 4.0;
 
 /// The size of the next chunk of one pass over the points.
 pub struct Chunks {
     len: usize,
     start: Instant,
+    /// The seconds that a chunk takes however small it is.
+    overhead: f64,
 }
 
 impl Default for Chunks {
     fn default() -> Self {
-        Self { len: FIRST_CHUNK, start: Instant::now() }
+        Self { len: FIRST_CHUNK, start: Instant::now(), overhead: 0.0 }
     }
 }
 
@@ -50,9 +54,11 @@ impl Chunks {
     }
 
     fn resize(&mut self, points: usize, seconds: f64, device: Device) {
+        self.overhead = if points <= FIRST_CHUNK { seconds } else { self.overhead.min(seconds) };
+        let patience = (GPU_OVERHEADS * self.overhead).min(MAX_GPU_CHUNK_SECONDS);
         let within = |limit: f64| (points as f64 * limit / seconds) as usize;
         let on_gpu = match device {
-            Device::Cuda | Device::Vulkan => within(SMALL_GPU_CHUNK_SECONDS).min(FULL_GPU_CHUNK),
+            Device::Cuda | Device::Vulkan => within(patience).min(FULL_GPU_CHUNK),
             _ => 0,
         };
         let max_len = (16 * points).max(self.len).min(MAX_CHUNK);
@@ -99,6 +105,7 @@ mod tests {
     fn chunks_take_half_a_second_unless_a_gpus_calls_alone_take_longer() {
         assert_eq!(settled(Device::Cpu, |points| points / 8192.0), 4096);
         assert_eq!(settled(Device::Vulkan, |points| points / 524_288.0), 262_144);
+        assert_eq!(settled(Device::Cuda, |points| points / 8192.0), 4096);
         assert_eq!(settled(Device::Vulkan, |points| 1.0 + points * 1e-6), FULL_GPU_CHUNK);
         assert_eq!(settled(Device::Cuda, |points| points / 128.0), 512);
     }

@@ -8,7 +8,7 @@ use nearfield_core::cloud::probe::{BALL_SUMS, CYLINDER_SUMS, Probe};
 use nearfield_core::geometry::{Bounds, Pca, Vec3};
 
 use super::sizes::Sizes;
-use crate::base::Error;
+use crate::base::{Error, progress};
 use crate::index::CloudIndex;
 
 /// Fewer points than this, within two radii, are strays and no surface.
@@ -167,6 +167,7 @@ impl<'a> Search<'a> {
         if cylinders.is_empty() {
             return Ok(Vec::new());
         }
+        progress::report()?;
         let centres = Vec::from_iter(centres.map(Vec3::to_array));
         let axes = Vec::from_iter(cylinders.iter().map(|it| it.normal.to_array()));
         Ok(self.epochs[epoch].backend().cylinder_sums((&centres).into(), (&axes).into(), probe)?)
@@ -182,6 +183,7 @@ impl<'a> Search<'a> {
         if centres.is_empty() {
             return Ok(Vec::new());
         }
+        progress::report()?;
         Ok(self.epochs[1].backend().ball_sums((&centres).into(), ball)?)
     }
 

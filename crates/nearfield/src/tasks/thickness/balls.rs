@@ -5,7 +5,7 @@
 //! plate's edge reads as the plate does. So they do at a buried face.
 
 use super::walls::{Exit, MAX_ROUNDS, Material, OPPOSED, Probe, RAY_BYTES, Ray};
-use crate::base::{Error, Vec3, memory};
+use crate::base::{Error, Vec3, memory, progress};
 use crate::index::{DistanceOptions, Reference, Sign};
 
 /// A ball that shrinks by less than this share has come to rest.
@@ -135,6 +135,7 @@ pub fn by_ball(
         if open.is_empty() {
             break;
         }
+        progress::report()?;
         memory::require_for(open.len(), 2 * RAY_BYTES, "balls");
         let centres: Vec<_> = open.iter().map(|&row| probes[row].ray.at(radii[row])).collect();
         let found = material

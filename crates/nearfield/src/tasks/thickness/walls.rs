@@ -7,7 +7,7 @@
 use nearfield_core::mesh::sign::PieceKind;
 
 use super::pieces::Piece;
-use crate::base::{Error, Vec3, memory};
+use crate::base::{Error, Vec3, memory, progress};
 use crate::index::MeshIndex;
 
 /// The most buried faces that a ray passes, and the most times that a ball shrinks or a ray moves.
@@ -102,6 +102,7 @@ impl<'a> Material<'a> {
     }
 
     pub fn contains(&self, points: impl Iterator<Item = Vec3>) -> Result<Vec<bool>, Error> {
+        progress::report()?;
         self.mesh.contains(Vec3::as_rows(&Vec::from_iter(points)))
     }
 
@@ -214,6 +215,7 @@ impl<'a> Material<'a> {
         let mut open: Vec<(usize, f64)> = (0..rays.len()).map(|row| (row, 0.0)).collect();
         let mut leaks = Vec::new();
         for _ in 0..MAX_ROUNDS {
+            progress::report()?;
             let (starts, directions): (Vec<_>, Vec<_>) =
                 open.iter().map(|&(row, depth)| (rays[row].at(depth), rays[row].direction)).unzip();
             let hits = self

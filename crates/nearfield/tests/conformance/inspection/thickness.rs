@@ -158,6 +158,20 @@ fn a_room_is_measured_from_its_other_side() {
     assert_near(least(true), 0.12, 1e-9);
 }
 
+fn balls_report_between_the_rounds_of_one_chunk() {
+    let cube = Shape::cube(1);
+    let reports = |method| {
+        let (options, mut count) = (ThicknessOptions::default().method(method).samples(24), 0);
+        let counted = |done| {
+            count += 1;
+            go(done)
+        };
+        thickness(&cube.vertices, &cube.faces, &options, counted).unwrap();
+        count
+    };
+    assert!(reports(Sphere) > reports(Ray));
+}
+
 fn a_mesh_with_no_inside_is_an_error() {
     let of =
         |shape: Shape| thickness(&shape.vertices, &shape.faces, &ThicknessOptions::default(), go);
@@ -179,5 +193,8 @@ tests! {
     DISTANCES:
         a_ball_neither_collapses_at_a_cubes_edges_nor_feels_a_neck_beyond_it,
         a_cylinder_reads_its_diameter_up_to_its_rims;
-    ONCE: a_room_is_measured_from_its_other_side, a_mesh_with_no_inside_is_an_error;
+    ONCE:
+        a_room_is_measured_from_its_other_side,
+        balls_report_between_the_rounds_of_one_chunk,
+        a_mesh_with_no_inside_is_an_error;
 }
