@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from ._frameworks import adapter_for
+from ._frameworks import adapter_for, is_masked_array
 from ._shapes import positions
 
 
@@ -47,7 +47,7 @@ def coordinates(values: Any, name: str) -> NDArray[Any]:
     """
     values = positions(values)
     array = _rows(values, name, "fiu", "real numbers")
-    if isinstance(values, np.ma.MaskedArray):
+    if is_masked_array(values):
         return np.where(np.ma.getmaskarray(values), np.nan, array.astype(np.float64))
     runs_forwards = all(step >= 0 and step % array.itemsize == 0 for step in array.strides)
     if array.dtype in (np.float32, np.float64) and array.flags.aligned and runs_forwards:
@@ -76,7 +76,7 @@ def scalars(values: ArrayLike, name: str, axes: int) -> NDArray[np.float64]:
         raise TypeError(f"{name} must be an array of real numbers, not {found}")
     if array.ndim != axes:
         raise ValueError(f"{name} must be a {axes}-D array, not one of shape {array.shape}")
-    if isinstance(values, np.ma.MaskedArray):
+    if is_masked_array(values):
         array = np.where(np.ma.getmaskarray(values), np.nan, array)
     return np.require(array, np.float64, ["C", "A"])
 

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from ._arrays import on_host
-from ._frameworks import adapter_for
+from ._frameworks import adapter_for, is_masked_array
 from ._shapes import positions
 
 
@@ -40,7 +40,7 @@ def padded(values: Any, name: str, axes: int) -> Any:
         raise ValueError(f"{name} must have the shape (n, {axes}), as the points do, not {shape}")
     adapter = adapter_for(array, name)
     if adapter is None:
-        join = np.ma.concatenate if isinstance(array, np.ma.MaskedArray) else np.concatenate
+        join = np.ma.concatenate if is_masked_array(array) else np.concatenate
         rows = np.asanyarray(on_host(array, name)).reshape(-1, axes)
         return join([rows, np.zeros((len(rows), 3 - axes), rows.dtype)], 1)
     library = adapter.library.numpy if adapter.name == "jax" else adapter.library

@@ -255,6 +255,11 @@ def adapter_for(values: Any, name: str) -> Adapter | None:
     return None
 
 
+def is_masked_array(values: Any) -> bool:
+    """Naming `np.ma` would import it, which is slow, and fails obscurely where memory is short."""
+    return _is_a(values, "numpy.ma", "MaskedArray")
+
+
 def _is_a(values: Any, library: str, kind: str) -> bool:
     return isinstance(values, getattr(sys.modules.get(library), kind, ()))
 

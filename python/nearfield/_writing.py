@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from . import _nearfield
 from ._arrays import coordinates, indices, on_host
+from ._frameworks import is_masked_array
 from ._geometry import Cloud, FileWarning, Mesh, Metadata
 from ._shapes import PointsLike, native
 
@@ -115,7 +116,7 @@ def _columns(name: str, values: ArrayLike, count: int) -> list[tuple[str, NDArra
         raise TypeError(f"{name!r} must hold real numbers or strings, not {array.dtype}")
     if array.ndim not in (1, 2) or len(array) != count:
         raise ValueError(f"{name!r} must have the shape ({count},), not {array.shape}")
-    if np.ma.is_masked(values):
+    if is_masked_array(values) and np.ma.is_masked(values):
         if array.dtype.kind != "f":
             raise ValueError(f"{name!r} has masked entries, which only floats can hold, as NaN")
         array = np.ma.filled(values, np.nan)

@@ -42,3 +42,15 @@ def test_the_package_alone_imports_no_other_library():
     loaded = set(python("-c", code).stdout.split())
     assert "nearfield" in loaded
     assert not loaded & {"torch", "cupy", "jax", "dask", "trimesh", "open3d", "pyvista"}
+
+
+def test_a_call_imports_nothing(tmp_path):
+    code = f"""
+import sys, nearfield as nf, numpy as np
+before = set(sys.modules)
+nf.CloudIndex(np.eye(3)).nearest()
+nf.CloudIndex(np.eye(2)).nearest()
+nf.write({str(tmp_path / "a.ply")!r}, nf.Cloud(np.eye(3), {{"height": np.ones(3)}}))
+print(sorted(set(sys.modules) - before))
+"""
+    assert python("-c", code).stdout.strip() == "[]"

@@ -64,6 +64,8 @@ fn command(py: Python<'_>, words: Vec<OsString>) -> u8 {
 
 #[pymodule]
 fn _nearfield(module: &Bound<'_, PyModule>) -> PyResult<()> {
+    // Every call needs it, and an import in a call that is short of memory fails obscurely.
+    module.py().import("threading")?;
     module.add("__version__", env!("CARGO_PKG_VERSION"))?;
     module.add("NORMAL_K", NormalOptions::default().k)?;
     module.add("LARGEST_COORDINATE", nearfield::LARGEST_COORDINATE)?;
