@@ -3,9 +3,10 @@
 use std::collections::VecDeque;
 use std::ops::Range;
 
-use bytemuck::Pod;
+use bytemuck::{Pod, Zeroable};
 use nearfield_core::geometry::Vec3;
 use nearfield_core::runtime::cancel::checkpoint;
+use nearfield_core::runtime::memory::large_zeroed;
 use nearfield_core::runtime::parallel::join;
 
 use crate::context::{Arena, Array, Place};
@@ -50,6 +51,23 @@ impl<'a> Call<'a> {
         }
         start_last(&mut turns)?;
         turns.into_iter().try_for_each(finish)
+    }
+
+    /// One value for each of `len` rows, which `queue` has the GPU find for each chunk.
+    pub fn gather<T: Pod + Send + Sync, U: Zeroable + Send + Sync>(
+        self,
+        len: usize,
+        chunks: impl Iterator<Item = Range<usize>>,
+        convert: impl Fn(T) -> U + Sync,
+        mut queue: impl FnMut(&mut Job<'_>, Range<usize>) -> Result<Array<T>> + Send,
+    ) -> Result<Vec<U>> {
+        let mut values = large_zeroed(len);
+        let fetch = |job: &mut Job<'_>, chunk| queue(job, chunk).and_then(|found| job.fetch(found));
+        self.in_turns(chunks, fetch, |job, chunk, found| {
+            job.read_into(found, &mut values[chunk], &convert);
+            Ok(())
+        })?;
+        Ok(values)
     }
 
     /// So many queries, in even chunks within the limits.

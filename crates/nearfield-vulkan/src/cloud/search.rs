@@ -1,12 +1,12 @@
 //! The jobs of a search, chunk by chunk.
 
+use std::convert::identity;
 use std::ops::Range;
 
-use bytemuck::{Pod, Zeroable};
+use bytemuck::Zeroable;
 use nearfield_core::cloud::probe::Probe;
 use nearfield_core::cloud::{self, Queries, Radius, Rows, Table};
 use nearfield_core::geometry::Points;
-use nearfield_core::runtime::memory::large_zeroed;
 
 use super::bvh::CurveSort;
 use super::{DeviceCloud, Traversal};
@@ -159,7 +159,7 @@ impl DeviceCloud {
         k: usize,
     ) -> Result<Vec<f64>> {
         let len = queries.len(self.points.len);
-        gather(call, len, call.chunks_of_rows(len, |row| row * k), |job, chunk| {
+        call.gather(len, call.chunks_of_rows(len, |row| row * k), identity, |job, chunk| {
             let sums = job.array(chunk.len())?;
             let (distances, _) =
                 self.nearest(job, (queries, f64::INFINITY), Rows::Even(k), chunk)?;
@@ -176,7 +176,7 @@ impl DeviceCloud {
         radius: Radius<'_>,
     ) -> Result<Vec<u64>> {
         let len = queries.len(self.points.len);
-        gather(call, len, call.chunks(len), |job, chunk| {
+        call.gather(len, call.chunks(len), u64::from, |job, chunk| {
             let counts = job.array::<u32>(chunk.len())?;
             let (mut queries, todo) = self.queries(job, queries, radius, chunk)?;
             // SAFETY: the job's arrays have these rows.
@@ -200,7 +200,7 @@ impl DeviceCloud {
     ) -> Result<Vec<[f64; N]>> {
         // The ball around a cylinder, with room for the roundings of its axis and of its test.
         let radius = axes.map_or(probe.radius, |_| probe.radius.hypot(probe.reach) * (1.0 + 1e-6));
-        gather(call, centres.len(), call.chunks(centres.len()), |job, chunk| {
+        call.gather(centres.len(), call.chunks(centres.len()), identity, |job, chunk| {
             let sums = job.array::<[f64; N]>(chunk.len())?;
             let shape = job.upload(1, |_| probe)?.input();
             let axes = axes.map(|axes| job.upload_points(axes.slice(chunk.clone()))).transpose()?;
@@ -213,20 +213,4 @@ impl DeviceCloud {
             unsafe { job.launch(todo, arguments) }.map(|()| sums)
         })
     }
-}
-
-/// One value for each of `len` rows, which `queue` has the GPU find for each chunk.
-fn gather<T: Pod + Send + Sync + Into<U>, U: Zeroable + Send + Sync>(
-    call: Call<'_>,
-    len: usize,
-    chunks: impl Iterator<Item = Range<usize>>,
-    mut queue: impl FnMut(&mut Job<'_>, Range<usize>) -> Result<Array<T>> + Send,
-) -> Result<Vec<U>> {
-    let mut values = large_zeroed(len);
-    let fetch = |job: &mut Job<'_>, chunk| queue(job, chunk).and_then(|found| job.fetch(found));
-    call.in_turns(chunks, fetch, |job, chunk, found| {
-        job.read_into(found, &mut values[chunk], Into::into);
-        Ok(())
-    })?;
-    Ok(values)
 }

@@ -4,7 +4,6 @@ mod closest;
 mod rays;
 mod upload;
 
-use std::ops::Range;
 use std::sync::Arc;
 
 use bytemuck::Zeroable;
@@ -14,7 +13,6 @@ use nearfield_core::geometry::{Bounds, Points, Vec3};
 use nearfield_core::mesh::sign::SignMethod;
 use nearfield_core::mesh::surface::Surface;
 use nearfield_core::mesh::winding::Question;
-use nearfield_core::runtime::memory::large_zeroed;
 use nearfield_core::runtime::threads::Threads;
 
 use crate::check::Family;
@@ -167,19 +165,13 @@ impl DeviceMesh {
         convert: impl Fn(f64) -> T + Sync,
     ) -> Result<Vec<T>> {
         let signs = self.signs(call, rule)?;
-        let mut answers = large_zeroed(points.len());
-        let queue = |job: &mut Job<'_>, rows: Range<usize>| {
+        call.gather(points.len(), call.chunks(points.len()), convert, |job, rows| {
             let (points, todo) = upload_in_order(job, points.slice(rows))?;
             let numbers = job.array(points.len)?;
             let question = question(signs.view, points, numbers, tolerance);
             // SAFETY: the job's arrays have these rows.
             unsafe { wind(job, todo, question, signs.is_open) }?;
-            job.fetch(numbers)
-        };
-        call.in_turns(call.chunks(points.len()), queue, |job, rows, numbers| {
-            job.read_into(numbers, &mut answers[rows], &convert);
-            Ok(())
-        })?;
-        Ok(answers)
+            Ok(numbers)
+        })
     }
 }
