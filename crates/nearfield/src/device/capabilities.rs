@@ -145,19 +145,15 @@ pub trait Backend: Sync {
 }
 
 /// A mesh on one device.
-pub trait Mesh: RayBackend {
+pub trait Mesh: SurfaceBackend + RayBackend {
     /// `None` is a refusal, to which the placement adds the device's name.
-    fn closest(&self) -> Option<&dyn SurfaceBackend> {
-        None
-    }
-
     fn clearance(&self) -> Option<&dyn ClearanceBackend> {
         None
     }
 
-    /// For the mesh's own `surface`. By default only the search is the device's.
-    fn pairing<'a>(&'a self, surface: &'a Surface, threads: Threads) -> Option<AnyPairing<'a>> {
-        Some(Box::new(HostPairing(Target::Mesh(self.closest()?, surface), threads)))
+    /// A pairing that stays on the device. With none, only the search is the device's.
+    fn pairing(&self) -> Option<AnyPairing<'_>> {
+        None
     }
 
     fn arrays(&self) -> Outcome<&dyn MeshArrayBackend> {
@@ -253,7 +249,7 @@ pub trait Pairing {
 pub type AnyPairing<'a> = Box<dyn Pairing + 'a>;
 
 /// A device searches, and the host sums the normal equations.
-struct HostPairing<'a>(Target<'a>, Threads);
+pub(super) struct HostPairing<'a>(pub Target<'a>, pub Threads);
 
 impl Pairing for HostPairing<'_> {
     fn fit<'a>(&'a self, points: &'a [Vec3]) -> Outcome<Box<dyn Fit + 'a>> {

@@ -57,10 +57,7 @@ impl Chunks {
         self.overhead = if points <= FIRST_CHUNK { seconds } else { self.overhead.min(seconds) };
         let patience = (GPU_OVERHEADS * self.overhead).min(MAX_GPU_CHUNK_SECONDS);
         let within = |limit: f64| (points as f64 * limit / seconds) as usize;
-        let on_gpu = match device {
-            Device::Cuda | Device::Vulkan => within(patience).min(FULL_GPU_CHUNK),
-            _ => 0,
-        };
+        let on_gpu = if device.is_gpu() { within(patience).min(FULL_GPU_CHUNK) } else { 0 };
         let max_len = (16 * points).max(self.len).min(MAX_CHUNK);
         self.len = within(CHUNK_SECONDS).max(on_gpu).min(max_len).max(FIRST_CHUNK);
     }

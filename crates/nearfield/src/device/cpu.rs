@@ -133,10 +133,6 @@ impl Mesh for Cpu {
         Some(self)
     }
 
-    fn closest(&self) -> Option<&dyn SurfaceBackend> {
-        Some(self)
-    }
-
     fn pending_build(&self, for_rays: bool) -> f64 {
         let is_built = if for_rays { self.has_ray_bvh() } else { self.surface.has_bvh() };
         if is_built { 0.0 } else { self.surface.triangles.len() as f64 * BUILD_PER_FACE }
@@ -149,10 +145,6 @@ impl Mesh for Cpu {
 
 impl Mesh for BruteForce {
     fn clearance(&self) -> Option<&dyn ClearanceBackend> {
-        Some(self)
-    }
-
-    fn closest(&self) -> Option<&dyn SurfaceBackend> {
         Some(self)
     }
 }

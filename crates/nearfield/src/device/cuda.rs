@@ -140,11 +140,7 @@ impl Mesh for CudaMesh {
         Some(self)
     }
 
-    fn closest(&self) -> Option<&dyn SurfaceBackend> {
-        Some(self)
-    }
-
-    fn pairing(&self, _: &Surface, _: Threads) -> Option<AnyPairing<'_>> {
+    fn pairing(&self) -> Option<AnyPairing<'_>> {
         Some(Box::new(CudaTarget::mesh(self)))
     }
 

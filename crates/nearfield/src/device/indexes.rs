@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use nearfield_core::backend::icp::Target;
 use nearfield_core::backend::{FacingSearch, Found, Search};
 use nearfield_core::cloud::pairs::Pairs;
 use nearfield_core::cloud::probe::{BALL_SUMS, CYLINDER_SUMS, Probe};
@@ -76,8 +77,7 @@ impl PlacedMesh {
         queries: usize,
         ask: impl Fn(&dyn SurfaceBackend) -> Outcome<R>,
     ) -> Outcome<R> {
-        let refusal = || refuse(self.primary_device, "the distance to a mesh");
-        self.run(self.load(queries, false), |mesh| mesh.closest().map_or_else(refusal, &ask))
+        self.run(self.load(queries, false), |mesh| ask(mesh))
     }
 
     /// Has `ask` follow rays, which cost as much as so many `queries` for a distance.
@@ -96,9 +96,9 @@ impl PlacedMesh {
         count: usize,
         mut work: impl FnMut(&dyn Pairing) -> Result<R, Error>,
     ) -> Result<R, Error> {
-        self.run_job(self.load(count, false), |mesh| {
-            let refusal = || refuse(self.primary_device, "aligning to a mesh");
-            work(&*mesh.pairing(surface, self.options.pool()).map_or_else(refusal, Ok)?)
+        self.run_job(self.load(count, false), |mesh| match mesh.pairing() {
+            Some(own) => work(&*own),
+            None => work(&HostPairing(Target::Mesh(mesh, surface), self.options.pool())),
         })
     }
 }

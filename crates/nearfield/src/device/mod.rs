@@ -67,6 +67,10 @@ impl Device {
         found.ok_or_else(|| DeviceError::unavailable(absent()))
     }
 
+    pub(crate) fn is_gpu(self) -> bool {
+        matches!(self, Self::Cuda | Self::Vulkan)
+    }
+
     /// Fails if this names a GPU that cannot be used, for a job that may end up not asking it.
     pub(crate) fn check(self) -> Result<(), Error> {
         Ok(self.backend()?.open()?)

@@ -112,11 +112,7 @@ impl Backend for Vulkan {
     }
 }
 
-impl Mesh for VulkanMesh {
-    fn closest(&self) -> Option<&dyn SurfaceBackend> {
-        Some(self)
-    }
-}
+impl Mesh for VulkanMesh {}
 
 impl Cloud for VulkanCloud {
     fn neighbors(&self) -> Outcome<&dyn NeighborBackend> {

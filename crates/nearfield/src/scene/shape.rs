@@ -87,9 +87,7 @@ impl Shape {
     /// The work that each call of `trace` repeats however few its rays are, counted in rays.
     pub fn overhead(&self) -> usize {
         match self {
-            Self::Mesh(mesh) if matches!(mesh.device(), Device::Cuda | Device::Vulkan) => {
-                RAYS_TO_FILL_GPU
-            }
+            Self::Mesh(mesh) if mesh.device().is_gpu() => RAYS_TO_FILL_GPU,
             Self::Field(solid) if solid.sampler.device() == Device::Cuda => RAYS_TO_FILL_GPU,
             Self::Mesh(_) | Self::Field(_) => 0,
             Self::Cloud(balls) => balls.points.len() / 4,

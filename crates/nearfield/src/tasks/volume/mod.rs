@@ -34,7 +34,7 @@ pub use job::VolumeJob;
 
 use crate::base::options::{check_length, options};
 use crate::base::{Error, Points, Progress, Threads, ensure, progress};
-use crate::device::{Device, IndexOptions};
+use crate::device::IndexOptions;
 use crate::files::{Polygon, Transform, Unit};
 use crate::index::{CloudIndex, MeshIndex};
 use crate::pipeline::{Edits, Input, Pipeline, outcome};
@@ -231,8 +231,7 @@ pub fn run<'a>(
 ) -> Result<Volume, Error> {
     options.check()?;
     let IndexOptions { device, threads, .. } = pipeline.index_options();
-    let is_on_gpu = matches!(device, Device::Cuda | Device::Vulkan);
-    ensure!(!is_on_gpu, "volumes are measured on the CPU, not on the device {device}");
+    ensure!(!device.is_gpu(), "volumes are measured on the CPU, not on the device {device}");
     let threads = Threads(threads);
     let polygon = options.polygon.as_ref();
     let edits = Edits { classes: files.classes, ..Edits::default() };
